@@ -1,0 +1,55 @@
+//! A lock-free cluster scheduling engine that follows the rules of Hadoop YARN's CapacityScheduler.
+//!
+//! Pinned workers plan containers on snapshots of the cluster and push them through lock-free queues to one
+//! committer, which checks and applies them. Callers send batches of [`Command`]s and read batches of [`Event`]s.
+//!
+//! ```
+//! use heddle_engine::*;
+//!
+//! let config = Config::new([QueueConfig::new("default", Capacity::Percent(100.0))]);
+//! let mut engine = Engine::start(&config, &Options::default())?;
+//! let events = engine.run(vec![
+//!     Command::AddNode(Node::new(NodeId(1), Resource::new(8192, 8))),
+//!     Command::Submit(App::new(AppId(1), "default", "alice")),
+//!     Command::Ask(AppId(1), Ask::new(Resource::new(2048, 1), 5)),
+//! ])?;
+//! let placed = events.iter().filter(|event| matches!(event, Event::Allocated(_))).count();
+//! assert_eq!(placed, 4); // The fifth waits for room.
+//! # Ok::<(), Error>(())
+//! ```
+#![warn(missing_docs)]
+#![cfg_attr(feature = "internals", allow(missing_docs, clippy::len_without_is_empty))]
+
+mod command;
+mod config;
+mod event;
+mod ledger;
+mod pipeline;
+mod planner;
+mod resource;
+mod rules;
+mod runtime;
+mod slab;
+mod snapshot;
+mod stats;
+mod sync;
+
+pub use command::{App, AppId, Ask, Command, ContainerId, Node, NodeId, Ticket};
+pub use config::{
+    AppOrder, Calculator, Capacity, Config, ConfigError, Queue, QueueConfig, QueueOrder, QueueTree, hadoop,
+};
+pub use event::{Container, Event, EventBuffer, Events, Refusal, ReleaseCause};
+pub use resource::Resource;
+pub use runtime::{Driver, Engine, Error, Options, Pinning, Sender};
+pub use stats::{Rejection, Stats};
+
+/// The stages of the pipeline, for the loom models and the benchmarks. Not a stable API.
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::ledger::Ledger;
+    pub use crate::pipeline::{Committer, Layout, Pipeline, Worker};
+    pub use crate::planner::{Lane, Planner};
+    pub use crate::snapshot::{Proposal, Row};
+    pub use crate::sync::{Doorbell, ring};
+}

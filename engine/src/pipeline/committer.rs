@@ -1,0 +1,162 @@
+//! The committer: carries out commands, opens rounds, commits their proposals and delivers events.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::crew::Crew;
+use super::division::Division;
+use super::link::Pace;
+use super::port::CommitterPort;
+use super::round::{Progress, Round};
+use crate::event::Record;
+use crate::ledger::Ledger;
+use crate::planner::Lane;
+use crate::sync::Doorbell;
+
+/// Batches of commands in one step, so that they cannot starve placement.
+const BATCHES_PER_STEP: usize = 64;
+/// In the middle of a round, events wait until there are this many or the first is this old. Each delivery may cost
+/// a wake-up, and the woken reader may take a core from a worker.
+const DELIVERY_EVENTS: usize = 2048;
+const DELIVERY_DELAY: Duration = Duration::from_micros(200);
+
+pub struct Committer<const N: usize> {
+    ledger: Ledger<N>,
+    crew: Crew<N>,
+    port: CommitterPort,
+    round: Round,
+    division: Division,
+    divided: bool,
+    settled: bool,
+    /// When the outbox must be handed over, if it holds anything.
+    delivery_due: Option<Duration>,
+}
+
+impl<const N: usize> Committer<N> {
+    pub(super) fn new(ledger: Ledger<N>, crew: Crew<N>, port: CommitterPort, batch_size: usize) -> Self {
+        let (round, division) = (Round::default(), Division::new(batch_size));
+        Self { ledger, crew, port, round, division, divided: false, settled: true, delivery_due: None }
+    }
+
+    /// What rings when a step may have work again.
+    pub fn bell(&self) -> Arc<Doorbell> {
+        Arc::clone(&self.port.bell)
+    }
+
+    /// Does a bounded amount of work. Returns false if there was none.
+    pub fn step(&mut self, now: Duration) -> bool {
+        let mut busy = self.take_commands();
+        busy |= self.crew.tend(&mut self.ledger);
+        if !self.settled && self.ledger.outbox.records.len() < DELIVERY_EVENTS {
+            busy |= if self.round.is_open() { self.advance_round(now) } else { self.open_round(now) };
+        }
+        busy | self.deliver(now)
+    }
+
+    /// After a step that found no work: how long it may be until the next, if nothing rings.
+    pub fn timeout(&self, now: Duration) -> Option<Duration> {
+        let deadlines = [self.delivery_due, (!self.settled).then(|| self.crew.deadline())];
+        // A deadline that has passed without effect is waiting for the reader, who will ring.
+        let next = deadlines.into_iter().flatten().filter(|&deadline| deadline > now).min();
+        next.map(|deadline| deadline - now).or_else(|| (!self.crew.is_at_rest()).then(|| self.crew.patience()))
+    }
+
+    fn take_commands(&mut self) -> bool {
+        let batches = std::iter::from_fn(|| self.port.next_batch()).take(BATCHES_PER_STEP);
+        if batches.map(|(ticket, commands)| self.ledger.execute(ticket, commands)).count() == 0 {
+            return false;
+        }
+        self.settled = false;
+        if self.ledger.is_held() {
+            self.round.close(&mut self.crew);
+        } else {
+            self.round.mark_stale(&self.crew);
+        }
+        true
+    }
+
+    fn open_round(&mut self, now: Duration) -> bool {
+        if self.ledger.is_held() || self.ledger.pending().iter().all(|&pending| pending == 0) {
+            self.settle(now);
+            return true;
+        }
+        let (workers, free) = (self.crew.workers(), self.crew.free_workers().count());
+        let divide = self.division.is_due(&self.ledger, workers);
+        if (divide || free == 0) && self.crew.expects_a_worker() {
+            if !self.crew.has_lost_patience(now) {
+                return false;
+            }
+            self.crew.give_up_on_dismissed();
+        }
+        self.divided = divide && free > 1;
+        if self.divided {
+            let (lanes, pace) = self.division.divide(&self.ledger, free);
+            for assignment in self.crew.free_workers().zip(lanes).collect::<Vec<_>>() {
+                self.round.add_lane(assignment, pace, &mut self.crew, &mut self.ledger, now);
+            }
+            self.ledger.outbox.stats.divided_rounds += 1;
+        } else {
+            // A dismissed standby is busy, so the step that frees it comes at once.
+            let Some(seat) = self.crew.first_free() else { return false };
+            let mut pace = self.division.undivided_pace(&self.ledger, workers);
+            if seat == workers && workers > 0 {
+                // The standby hands back to a worker as soon as one speaks again.
+                pace = Pace { budget: self.division.window(), ..pace };
+            }
+            let lane = Lane { cursor: self.round.cursor, ..Lane::default() };
+            self.round.add_lane((seat, lane), pace, &mut self.crew, &mut self.ledger, now);
+        }
+        self.ledger.outbox.stats.rounds += 1;
+        true
+    }
+
+    fn advance_round(&mut self, now: Duration) -> bool {
+        let accepted = self.ledger.outbox.stats.accepted;
+        let quota = DELIVERY_EVENTS - self.ledger.outbox.records.len();
+        match self.round.advance(&mut self.crew, &mut self.ledger, quota) {
+            Progress::Paused => {}
+            Progress::Exhausted => self.settle(now),
+            Progress::Cut => self.cut_round(),
+            Progress::Awaiting(lane) => {
+                if !self.crew.has_lost_patience(now) {
+                    return self.ledger.outbox.stats.accepted > accepted;
+                }
+                if !self.round.take_over(lane, self.division.window(), &mut self.crew, &mut self.ledger, now) {
+                    self.cut_round();
+                }
+            }
+        }
+        true
+    }
+
+    fn cut_round(&mut self) {
+        self.round.close(&mut self.crew);
+        if self.divided {
+            self.division.note_cut(self.ledger.outbox.stats.accepted);
+        }
+    }
+
+    fn settle(&mut self, now: Duration) {
+        self.settled = true;
+        self.ledger.outbox.records.push(Record::Settled);
+        self.division.note_settled(self.ledger.outbox.stats.accepted);
+        self.deliver(now);
+        if self.ledger.pending().iter().all(|&pending| pending == 0) {
+            self.crew.catch_up(&mut self.ledger, now);
+        }
+    }
+
+    fn deliver(&mut self, now: Duration) -> bool {
+        let outbox = &mut self.ledger.outbox;
+        if outbox.records.is_empty() {
+            return false;
+        }
+        let due = *self.delivery_due.get_or_insert(now + DELIVERY_DELAY);
+        let delivered =
+            (self.settled || now >= due || outbox.records.len() >= DELIVERY_EVENTS) && self.port.deliver(outbox);
+        if delivered {
+            self.delivery_due = None;
+        }
+        delivered
+    }
+}

@@ -1,0 +1,200 @@
+//! The committer's view of its workers: who is free, who is behind, and who has gone silent.
+
+use std::time::Duration;
+
+use super::journal::Journal;
+use super::link::{Batch, CommitterEnd, End, Job, Pace};
+use super::worker::Worker;
+use crate::Rejection;
+use crate::ledger::Ledger;
+use crate::planner::Lane;
+use crate::snapshot::Proposal;
+
+/// Added to the patience for each row of a snapshot, so that a worker is not given up on while it reads a large one.
+const TIME_PER_ROW: Duration = Duration::from_nanos(100);
+/// How far an idle worker may fall behind before it is sent a snapshot with nothing to plan.
+const IDLE_LAG_ROWS: u64 = 1024;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Duty {
+    Free,
+    /// Its proposals feed a lane.
+    Serving,
+    /// Its job has yet to end, but its proposals are void.
+    Dismissed,
+}
+
+/// What a worker has for its lane.
+pub enum Next<'a> {
+    Proposals(&'a [Proposal]),
+    NothingYet,
+    Ended(End),
+}
+
+/// One worker's place at the committer.
+pub struct Seat<const N: usize> {
+    link: CommitterEnd<N>,
+    duty: Duty,
+    /// Whether it has outlasted the committer's patience. Nothing waits for it until it speaks again.
+    silent: bool,
+    version: u64,
+    job: Job<N>,
+    batch: Batch,
+    taken: usize,
+}
+
+impl<const N: usize> Seat<N> {
+    /// Seeing the end frees the seat.
+    #[inline]
+    pub fn peek(&mut self) -> Next<'_> {
+        while self.taken == self.batch.proposals.len() {
+            if let Some(end) = self.batch.end.take() {
+                self.duty = Duty::Free;
+                return Next::Ended(end);
+            }
+            if !self.link.receive(&mut self.batch) {
+                return Next::NothingYet;
+            }
+            (self.taken, self.silent) = (0, false);
+        }
+        Next::Proposals(&self.batch.proposals[self.taken..])
+    }
+
+    #[inline]
+    pub fn consume(&mut self, count: usize) {
+        self.taken += count;
+    }
+
+    /// Whether a batch is waiting in its ring.
+    pub fn has_spoken(&mut self) -> bool {
+        self.link.has_batch()
+    }
+
+    pub fn stop(&self) {
+        self.link.stop();
+    }
+
+    pub fn dismiss(&mut self) {
+        if self.duty == Duty::Serving {
+            self.duty = Duty::Dismissed;
+            self.stop();
+        }
+    }
+
+    pub fn give_up_on(&mut self) {
+        self.silent = true;
+    }
+}
+
+pub struct Crew<const N: usize> {
+    /// The workers' seats, and last the standby's.
+    pub seats: Vec<Seat<N>>,
+    /// A worker that the committer steps itself, when it has no other or they are all silent.
+    standby: Worker<N>,
+    journal: Journal<N>,
+    patience: Duration,
+    activity: usize,
+    /// When the workers that are being waited for count as silent.
+    deadline: Duration,
+}
+
+impl<const N: usize> Crew<N> {
+    pub fn new(links: Vec<CommitterEnd<N>>, standby: Worker<N>, patience: Duration) -> Self {
+        let seat = |link| {
+            let (job, batch) = (Job::default(), Batch::default());
+            Seat { link, duty: Duty::Free, silent: false, version: 0, job, batch, taken: 0 }
+        };
+        let seats = links.into_iter().map(seat).collect();
+        Self { seats, standby, journal: Journal::default(), patience, activity: 0, deadline: Duration::ZERO }
+    }
+
+    pub fn workers(&self) -> usize {
+        self.seats.len() - 1
+    }
+
+    pub fn free_workers(&self) -> impl Iterator<Item = usize> {
+        (0..self.workers()).filter(|&seat| self.seats[seat].duty == Duty::Free)
+    }
+
+    /// A free worker, or else the standby if that is free.
+    pub fn first_free(&self) -> Option<usize> {
+        self.seats.iter().position(|seat| seat.duty == Duty::Free)
+    }
+
+    /// Whether a dismissed worker should be free in a moment.
+    pub fn expects_a_worker(&self) -> bool {
+        self.seats[..self.workers()].iter().any(|seat| seat.duty == Duty::Dismissed && !seat.silent)
+    }
+
+    pub fn give_up_on_dismissed(&mut self) {
+        self.seats.iter_mut().filter(|seat| seat.duty == Duty::Dismissed).for_each(Seat::give_up_on);
+    }
+
+    /// Whether no worker can be in the middle of anything that the committer must outwait.
+    pub fn is_at_rest(&self) -> bool {
+        self.seats.iter().all(|seat| seat.duty == Duty::Free && !seat.link.is_ringing())
+    }
+
+    pub fn patience(&self) -> Duration {
+        self.patience
+    }
+
+    pub fn deadline(&self) -> Duration {
+        self.deadline
+    }
+
+    /// Gives a free seat a lane, with a snapshot of the ledger as it is now.
+    pub fn start(&mut self, seat: usize, ledger: &mut Ledger<N>, lane: &Lane, pace: Pace, now: Duration) {
+        let seat = &mut self.seats[seat];
+        self.journal.cut(ledger, &mut seat.version, &mut seat.job.snapshot);
+        self.deadline = self.deadline.max(now + self.patience + TIME_PER_ROW * seat.job.snapshot.len() as u32);
+        seat.job.lane.clone_from(lane);
+        seat.job.pace = pace;
+        seat.link.send(&mut seat.job);
+        seat.duty = Duty::Serving;
+    }
+
+    /// Brings idle workers up to date, so that a cluster's registration is not paid for by its first ask.
+    pub fn catch_up(&mut self, ledger: &mut Ledger<N>, now: Duration) {
+        // With no workers, the standby does all the planning.
+        for seat in 0..self.workers().max(1) {
+            let lag = self.journal.version() - self.seats[seat].version + ledger.unpublished_rows() as u64;
+            if self.seats[seat].duty == Duty::Free && lag >= IDLE_LAG_ROWS {
+                self.start(seat, ledger, &Lane::default(), Pace { batch_size: 0, budget: 0 }, now);
+                self.seats[seat].dismiss();
+                self.tend(ledger);
+            }
+        }
+    }
+
+    /// Steps the standby, and throws away what dismissed workers have sent. Returns whether it did anything.
+    pub fn tend(&mut self, ledger: &mut Ledger<N>) -> bool {
+        let mut busy = self.seats[self.workers()].duty != Duty::Free && self.standby.step();
+        for seat in &mut self.seats {
+            while seat.duty == Duty::Dismissed {
+                match seat.peek() {
+                    Next::NothingYet => break,
+                    Next::Ended(_) => {}
+                    Next::Proposals(void) => {
+                        void.iter().for_each(|proposal| ledger.touch(proposal));
+                        let count = void.len();
+                        ledger.outbox.stats.reject(Rejection::Voided, count);
+                        seat.consume(count);
+                    }
+                }
+                busy = true;
+            }
+        }
+        busy
+    }
+
+    /// Whether no worker at all has sent anything for too long. While others speak, the awaited one may merely be
+    /// queueing for a core; and they soon fill their rings and fall quiet too.
+    pub fn has_lost_patience(&mut self, now: Duration) -> bool {
+        let activity = self.seats.iter_mut().fold(0usize, |sum, seat| sum.wrapping_add(seat.link.activity()));
+        if std::mem::replace(&mut self.activity, activity) != activity {
+            self.deadline = self.deadline.max(now + self.patience);
+        }
+        now >= self.deadline
+    }
+}

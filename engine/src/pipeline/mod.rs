@@ -1,0 +1,57 @@
+//! The committer and the workers as step functions: no threads, no clock and no I/O. Drivers call them.
+
+mod committer;
+mod crew;
+mod division;
+mod journal;
+mod link;
+mod port;
+mod round;
+mod worker;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use committer::Committer;
+pub use port::{CallerPort, CommandPort};
+pub use worker::Worker;
+
+use crate::ledger::Ledger;
+use crate::planner::Planner;
+use crate::sync::Doorbell;
+use crate::{Config, QueueTree};
+
+/// The shape of a pipeline.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub workers: usize,
+    /// Proposals in one push of an undivided round.
+    pub batch_size: usize,
+    /// How long a worker may be silent before another thread redoes its work.
+    pub patience: Duration,
+    /// The batches of commands that may wait before a sender must. `None` is any number.
+    pub command_capacity: Option<usize>,
+}
+
+/// The parts of an engine, joined but not yet running.
+pub struct Pipeline<const N: usize> {
+    pub committer: Committer<N>,
+    pub workers: Vec<Worker<N>>,
+    pub caller: CallerPort,
+}
+
+impl<const N: usize> Pipeline<N> {
+    pub fn new(config: &Config, tree: &Arc<QueueTree>, layout: Layout) -> Self {
+        let bell = Arc::new(Doorbell::default());
+        let hire = |_| {
+            let (committer_end, worker_end) = link::link(Arc::clone(&bell));
+            (committer_end, Worker::new(Planner::new(config, Arc::clone(tree)), worker_end))
+        };
+        let (links, mut workers): (Vec<_>, Vec<_>) = (0..=layout.workers).map(hire).unzip();
+        let standby = workers.remove(layout.workers);
+        let (port, caller) = port::ports(bell, layout.command_capacity);
+        let crew = crew::Crew::new(links, standby, layout.patience);
+        let committer = Committer::new(Ledger::new(config, Arc::clone(tree)), crew, port, layout.batch_size);
+        Self { committer, workers, caller }
+    }
+}

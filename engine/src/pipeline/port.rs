@@ -1,0 +1,126 @@
+//! All that the committer and its callers share.
+//!
+//! Protocol: any number of senders put batches on the command channel, and one reader takes deliveries from a ring.
+//! The committer takes commands even while the ring is full, and stops only placing, so a caller that sends and reads
+//! on one thread cannot deadlock. To stop, the reader closes the gate, which waits out the sends under way; from then
+//! `sent` is final, and the reader has everything once it has seen that many batches applied and the engine settled.
+
+use std::sync::Arc;
+
+use crate::event::{Delivery, Events, Record};
+use crate::sync::{AtomicU64, Consumer, Doorbell, Ordering, Producer, RwLock, channel, ring};
+use crate::{Command, Resource, Stats, Ticket};
+
+/// The deliveries that the committer may be ahead of the reader.
+const RING_DELIVERIES: usize = if cfg!(loom) { 2 } else { 16 };
+
+pub struct CommandPort {
+    /// The gate. Senders hold it for reading; `None` is closed.
+    channel: RwLock<Option<channel::Sender<(Ticket, Vec<Command>)>>>,
+    /// Only counts. A sender's own reads follow its writes, and the gate orders the rest, so it is `Relaxed`.
+    sent: AtomicU64,
+    committer_bell: Arc<Doorbell>,
+}
+
+impl CommandPort {
+    /// `None` if the gate is closed or the committer is gone.
+    pub fn send(&self, commands: Vec<Command>) -> Option<Ticket> {
+        let gate = self.channel.read();
+        let channel = gate.as_ref()?;
+        let ticket = Ticket(self.sent.fetch_add(1, Ordering::Relaxed));
+        channel.send((ticket, commands)).ok()?;
+        self.committer_bell.ring();
+        Some(ticket)
+    }
+
+    pub fn close(&self) {
+        *self.channel.write() = None;
+    }
+}
+
+/// The reader's end.
+pub struct CallerPort {
+    pub commands: Arc<CommandPort>,
+    pub bell: Arc<Doorbell>,
+    deliveries: Consumer<Delivery>,
+    delivery: Delivery,
+    sizes: Vec<Resource>,
+    applied: u64,
+    settled: bool,
+}
+
+impl CallerPort {
+    pub fn has_events(&mut self) -> bool {
+        !self.deliveries.is_empty()
+    }
+
+    /// Whether every batch sent has been seen applied, and the engine seen to settle since.
+    pub fn is_settled(&self) -> bool {
+        self.settled && self.applied == self.commands.sent.load(Ordering::Relaxed)
+    }
+
+    pub fn receive(&mut self) -> Option<Events<'_>> {
+        if !self.deliveries.pop(&mut self.delivery) {
+            return None;
+        }
+        // Only a full ring can have put the committer to sleep.
+        if self.deliveries.len() + 1 >= RING_DELIVERIES / 2 {
+            self.commands.committer_bell.ring();
+        }
+        self.sizes.extend_from_slice(&self.delivery.new_sizes);
+        self.applied += self.delivery.batches_applied;
+        self.settled = matches!(self.delivery.records.last(), Some(Record::Settled));
+        Some(Events { records: self.delivery.records.iter(), sizes: &self.sizes })
+    }
+
+    pub fn stats(&self) -> Stats {
+        self.delivery.stats
+    }
+}
+
+/// The committer's end.
+pub struct CommitterPort {
+    commands: channel::Receiver<(Ticket, Vec<Command>)>,
+    deliveries: Producer<Delivery>,
+    pub bell: Arc<Doorbell>,
+    caller_bell: Arc<Doorbell>,
+}
+
+impl CommitterPort {
+    pub fn next_batch(&self) -> Option<(Ticket, Vec<Command>)> {
+        self.commands.try_recv().ok()
+    }
+
+    /// Hands over the outbox and leaves it empty. If the reader is too far behind, returns false.
+    pub fn deliver(&mut self, outbox: &mut Delivery) -> bool {
+        let stats = outbox.stats;
+        let delivered = self.deliveries.push(outbox);
+        if delivered {
+            self.caller_bell.ring();
+            outbox.clear();
+            outbox.stats = stats;
+        }
+        delivered
+    }
+}
+
+pub fn ports(committer_bell: Arc<Doorbell>, command_capacity: Option<usize>) -> (CommitterPort, CallerPort) {
+    let (sender, receiver) = command_capacity.map_or_else(channel::unbounded, channel::bounded);
+    let (producer, consumer) = ring(RING_DELIVERIES);
+    let bell = Arc::new(Doorbell::default());
+    let commands = Arc::new(CommandPort {
+        channel: RwLock::new(Some(sender)),
+        sent: AtomicU64::new(0),
+        committer_bell: Arc::clone(&committer_bell),
+    });
+    let (delivery, sizes) = (Delivery::default(), Vec::new());
+    (
+        CommitterPort {
+            commands: receiver,
+            deliveries: producer,
+            bell: committer_bell,
+            caller_bell: Arc::clone(&bell),
+        },
+        CallerPort { commands, bell, deliveries: consumer, delivery, sizes, applied: 0, settled: true },
+    )
+}

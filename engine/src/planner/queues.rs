@@ -1,0 +1,175 @@
+//! The order of sibling queues, and the children that an offer can pass without asking them again.
+//!
+//! Each parent keeps its children's keys in a tournament, whose replay has no branch to mispredict. A child that can
+//! take nothing leaves the tournament until something beneath it changes. Some children are blocked only on terms:
+//! they withhold headroom from later siblings, or would start to if the parent's headroom shrank. The parent sums up
+//! those terms, and lets all such children back in as soon as an offer breaks them.
+
+use super::heaps::Heaps;
+use crate::QueueTree;
+use crate::rules::{QueueKey, QueueRank, ROOT, Usage, Vector};
+
+const OUT: QueueKey = QueueKey::MAX;
+
+/// The terms on which a queue takes nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Block<const N: usize> {
+    /// The headroom that it keeps from later siblings.
+    pub withheld: Vector<N>,
+    /// The headroom that must remain beyond that for it to stay as it is.
+    pub needs: Vector<N>,
+}
+
+impl<const N: usize> Block<N> {
+    /// It takes nothing, whatever other queues do.
+    pub const OUTRIGHT: Self = Self { withheld: Vector::ZERO, needs: Vector::ZERO };
+
+    /// It must be asked again at the next offer.
+    pub fn for_now(withheld: Vector<N>) -> Self {
+        Self { withheld, needs: Vector::VAST }
+    }
+}
+
+#[derive(Clone, Default)]
+struct Parent<const N: usize> {
+    /// Where its tournament starts. The winner is at `base + 1`, and the children from `base + width`.
+    base: u32,
+    width: u32,
+    first_child: u32,
+    has_terms: bool,
+    /// The children's withheld amounts added up, and the most that any of them needs.
+    terms: Block<N>,
+    /// The latest key among the children that withhold.
+    last_barrier: QueueKey,
+}
+
+pub struct QueueOrder<const N: usize> {
+    tournaments: Vec<QueueKey>,
+    parents: Vec<Parent<N>>,
+    ranks: Vec<QueueRank>,
+    /// For each parent, the children blocked on terms.
+    on_terms: Heaps<()>,
+    withheld: Vec<Vector<N>>,
+}
+
+impl<const N: usize> QueueOrder<N> {
+    /// Starts with every queue out, as none has demand.
+    pub fn new(tree: &QueueTree) -> Self {
+        let mut length = 0;
+        let parent = |queue: &crate::Queue| {
+            let width = if queue.is_leaf() { 0 } else { queue.children.len().next_power_of_two() as u32 };
+            length += 2 * width;
+            Parent { base: length - 2 * width, width, first_child: queue.children.start as u32, ..Parent::default() }
+        };
+        let parents: Vec<_> = tree.queues().iter().map(parent).collect();
+        Self {
+            tournaments: vec![OUT; length as usize],
+            withheld: vec![Vector::ZERO; parents.len()],
+            parents,
+            ranks: QueueRank::of_all(tree),
+            on_terms: Heaps::default(),
+        }
+    }
+
+    #[inline]
+    pub fn is_leaf(&self, queue: u32) -> bool {
+        self.parents[queue as usize].width == 0
+    }
+
+    /// The first child that has not been passed, and its key.
+    #[inline]
+    pub fn first(&self, parent: u32) -> Option<(u32, QueueKey)> {
+        let parent = &self.parents[parent as usize];
+        let key = self.tournaments[parent.base as usize + 1];
+        (key != OUT).then(|| (parent.first_child + QueueRank::position(key), key))
+    }
+
+    /// The terms of the children passed so far.
+    #[inline]
+    pub fn terms(&self, parent: u32) -> Block<N> {
+        self.parents[parent as usize].terms
+    }
+
+    #[inline]
+    pub fn has_terms(&self, parent: u32) -> bool {
+        self.parents[parent as usize].has_terms
+    }
+
+    /// Whether the passed children would all answer as they did, and all that withhold come before the first child.
+    pub fn terms_hold(&self, parent: u32, headroom: Vector<N>, margin: Vector<N>) -> bool {
+        let Parent { terms, last_barrier, .. } = self.parents[parent as usize];
+        // The margin covers the rounding of a child's limit.
+        (terms.needs + terms.withheld + margin).fits(headroom)
+            && self.first(parent).is_none_or(|(_, key)| key >= last_barrier)
+    }
+
+    /// Takes a child out of its parent's tournament.
+    pub fn pass(&mut self, parent: u32, child: u32, key: QueueKey, block: Block<N>) {
+        self.play(parent, child, OUT);
+        if block != Block::OUTRIGHT {
+            self.on_terms.set(parent, child, ());
+            self.withheld[child as usize] = block.withheld;
+            let parent = &mut self.parents[parent as usize];
+            parent.has_terms = true;
+            parent.terms.withheld += block.withheld;
+            parent.terms.needs = parent.terms.needs.each_max(block.needs);
+            if block.withheld != Vector::ZERO {
+                parent.last_barrier = parent.last_barrier.max(key);
+            }
+        }
+    }
+
+    /// Lets in again every child that was passed on terms.
+    pub fn reopen(&mut self, usage: &Usage<N>, parent: u32) {
+        while let Some((_, child)) = self.on_terms.first(parent) {
+            self.drop_terms(child);
+            self.rekey(usage, parent, child);
+        }
+    }
+
+    /// Lets a queue and those above it back in, with their present keys.
+    pub fn wake(&mut self, usage: &Usage<N>, mut queue: u32) {
+        while queue != ROOT {
+            let parent = usage.queues[queue as usize].parent;
+            self.drop_terms(queue);
+            self.rekey(usage, parent, queue);
+            queue = parent;
+        }
+    }
+
+    /// Gives a child its present key.
+    #[inline]
+    pub fn rekey(&mut self, usage: &Usage<N>, parent: u32, child: u32) {
+        self.play(parent, child, self.ranks[child as usize].key(usage.utilisation(child)));
+    }
+
+    /// Takes a child out for as long as another lane has it.
+    pub fn exclude(&mut self, parent: u32, child: u32) {
+        self.drop_terms(child);
+        self.play(parent, child, OUT);
+    }
+
+    fn drop_terms(&mut self, child: u32) {
+        if let Some(parent) = self.on_terms.remove(child) {
+            let is_last = self.on_terms.is_empty(parent);
+            let parent = &mut self.parents[parent as usize];
+            parent.terms.withheld -= self.withheld[child as usize];
+            if is_last {
+                (parent.has_terms, parent.terms, parent.last_barrier) = (false, Block::OUTRIGHT, 0);
+            }
+        }
+    }
+
+    #[inline]
+    fn play(&mut self, parent: u32, child: u32, mut key: QueueKey) {
+        let Parent { base, width, first_child, .. } = self.parents[parent as usize];
+        let tournament = &mut self.tournaments[base as usize..][..2 * width as usize];
+        let mut index = (width + child - first_child) as usize;
+        tournament[index] = key;
+        while index > 1 {
+            key = key.min(tournament[index ^ 1]);
+            index /= 2;
+            tournament[index] = key;
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! The CapacityScheduler's arithmetic and limits. The committer and the workers call these same functions.
+
+mod master_limit;
+mod measure;
+mod order;
+mod usage;
+mod user_limit;
+mod vector;
+
+pub use master_limit::MasterLimits;
+pub use order::{AppKey, QueueKey, QueueRank, app_key};
+pub use usage::{ROOT, Room, Usage};
+pub use vector::Vector;

@@ -1,0 +1,210 @@
+//! The user limit: how much of a leaf one user may hold.
+//!
+//! The limit moves with every container in the leaf, and its formula is dear. Two bounds spare most evaluations: a
+//! user within its `floor` is surely not over, and a user above [`Usage::user_limit_ceiling`] surely still is.
+
+use super::measure::{Measure, ceiling};
+use super::{Usage, Vector};
+use crate::QueueConfig;
+
+/// Sums of ratios and weights are kept in fixed point, so that they do not depend on the order of changes.
+const RATIO_UNIT: f32 = (1u64 << 56) as f32;
+const WEIGHT_UNIT: f32 = (1u64 << 32) as f32;
+/// Covers the `f32` rounding in the formula, in both bounds.
+const FLOAT_SLACK: f64 = 1e-6;
+
+/// A leaf's side of the formula.
+#[derive(Clone, Debug, Default)]
+pub struct LeafAccount<const N: usize> {
+    active_used: Vector<N>,
+    ratio_sum: i64,
+    /// `active_weight_sum` as the formula reads it.
+    active_weight: f32,
+    minimum_percent: f32,
+    active_weight_sum: i128,
+    pub active_users: u32,
+    pub guarantee: Vector<N>,
+    /// The guarantee, or one container if that is more.
+    base: Vector<N>,
+    cap: Vector<N>,
+    base_share: f64,
+    cap_share: f64,
+}
+
+impl<const N: usize> LeafAccount<N> {
+    pub fn resize(&mut self, measure: &Measure<N>, settings: &QueueConfig, guarantee: Vector<N>, maximum: Vector<N>) {
+        self.guarantee = guarantee;
+        self.minimum_percent = settings.minimum_user_limit_percent;
+        self.base = measure.max(guarantee, measure.minimum);
+        self.cap = match settings.user_limit_factor {
+            Some(factor) if guarantee != Vector::ZERO => self.base.scaled(factor),
+            _ => measure.round_down(maximum),
+        };
+        self.base_share = measure.dominant_share(self.base);
+        self.cap_share = measure.dominant_share(self.cap);
+    }
+}
+
+/// What one user holds in one leaf.
+#[derive(Clone, Debug, Default)]
+pub struct UserAccount<const N: usize> {
+    pub used: Vector<N>,
+    /// Use that is within the limit whatever else happens in the leaf.
+    floor: Vector<N>,
+    ratio: i64,
+    pub leaf: u32,
+    pub weight: f32,
+    /// Apps whose asks make the user active.
+    pub asking_apps: u32,
+}
+
+impl<const N: usize> UserAccount<N> {
+    #[inline]
+    pub(super) fn charge(&mut self, measure: &Measure<N>, leaf: &mut LeafAccount<N>, amount: Vector<N>) {
+        self.used += amount;
+        if self.asking_apps > 0 {
+            leaf.active_used += amount;
+        }
+        let ratio = (measure.ratio(self.used) * RATIO_UNIT) as i64;
+        // A planner's copy can pass through absurd ratios between two rows of one snapshot. They cancel out.
+        leaf.ratio_sum = leaf.ratio_sum.wrapping_add(ratio.wrapping_sub(self.ratio));
+        self.ratio = ratio;
+    }
+
+    pub(super) fn resize(&mut self, measure: &Measure<N>, leaf: &mut LeafAccount<N>) {
+        self.charge(measure, leaf, Vector::ZERO);
+        let weight = f64::from(self.weight);
+        let least = (leaf.base_share * f64::from(leaf.minimum_percent) / 100.0).min(leaf.cap_share);
+        let share = least * weight * (1.0 - FLOAT_SLACK) - measure.step_share * (2.0 + weight);
+        self.floor = measure.total.map(|total| (total as f64 * share.min(1.0)) as i64);
+    }
+}
+
+impl<const N: usize> Usage<N> {
+    /// Opens an empty, inactive account. The slot's last account must be empty and inactive too.
+    pub fn open_user(&mut self, user: u32, leaf: u32, weight: f32) {
+        if self.users.len() <= user as usize {
+            self.users.resize_with(user as usize + 1, UserAccount::default);
+        }
+        let account = &mut self.users[user as usize];
+        debug_assert!(account.used == Vector::ZERO && account.asking_apps == 0);
+        (account.leaf, account.weight) = (leaf, weight);
+        account.resize(&self.measure, &mut self.leaves[leaf as usize]);
+    }
+
+    /// Sets how many of the user's apps are asking. With any, the user is among those who divide the leaf.
+    pub fn set_asking_apps(&mut self, user: u32, count: u32) {
+        let account = &mut self.users[user as usize];
+        let sign = i64::from(count > 0) - i64::from(account.asking_apps > 0);
+        account.asking_apps = count;
+        if sign != 0 {
+            let leaf = &mut self.leaves[account.leaf as usize];
+            leaf.active_users = leaf.active_users.strict_add_signed(sign as i32);
+            leaf.active_used += account.used.map(|amount| amount * sign);
+            leaf.active_weight_sum += i128::from((account.weight * WEIGHT_UNIT) as i64 * sign);
+            leaf.active_weight = leaf.active_weight_sum as f32 / WEIGHT_UNIT;
+        }
+    }
+
+    /// The leaf's [`Usage::user_limit`], if it bars the user from a further container, whatever that one's size.
+    #[inline]
+    pub fn exceeded_user_limit(&self, user: u32) -> Option<Vector<N>> {
+        let account = &self.users[user as usize];
+        if account.used.fits(account.floor) {
+            return None;
+        }
+        Some(self.user_limit(account.leaf)).filter(|&limit| self.is_over(user, limit))
+    }
+
+    /// The same test, given the limit.
+    #[inline]
+    pub fn is_over(&self, user: u32, unweighted_limit: Vector<N>) -> bool {
+        let account = &self.users[user as usize];
+        let limit = self.measure.round_down(unweighted_limit.scaled(account.weight));
+        self.measure.compare(account.used, limit).is_gt()
+    }
+
+    /// The limit of a user of weight 1.
+    pub fn user_limit(&self, leaf: u32) -> Vector<N> {
+        let (measure, leaf) = (&self.measure, &self.leaves[leaf as usize]);
+        let consumed = measure.multiply_up(measure.total, leaf.ratio_sum as f32 / RATIO_UNIT);
+        let capacity =
+            if measure.compare(consumed, leaf.base).is_lt() { leaf.base } else { consumed + measure.minimum };
+        let even_part = match leaf.active_weight {
+            0.0 => Vector::ZERO,
+            weight => (leaf.active_used + measure.minimum).map(|amount| ceiling(amount as f32 / weight)),
+        };
+        let least_part = capacity.scaled(leaf.minimum_percent).map(|amount| (amount + 99) / 100);
+        measure.round_up(measure.min(measure.max(even_part, least_part), leaf.cap))
+    }
+
+    /// A dominant share that [`Usage::user_limit`] does not exceed.
+    #[inline]
+    pub fn user_limit_ceiling(&self, leaf: u32) -> f64 {
+        let (measure, leaf) = (&self.measure, &self.leaves[leaf as usize]);
+        let consumed = leaf.ratio_sum as f64 / f64::from(RATIO_UNIT) + 2.0 * measure.step_share;
+        let least_part = consumed.max(leaf.base_share) * f64::from(leaf.minimum_percent) * 0.01;
+        let even_part = match leaf.active_weight {
+            0.0 => 0.0,
+            weight => measure.dominant_share(leaf.active_used + measure.minimum) / f64::from(weight),
+        };
+        (even_part.max(least_part).min(leaf.cap_share) + measure.step_share) * (1.0 + FLOAT_SLACK)
+    }
+
+    /// A dominant share that [`Usage::user_limit`] must reach before this user is within it.
+    pub fn user_threshold(&self, user: u32) -> f64 {
+        let account = &self.users[user as usize];
+        match account.weight {
+            0.0 => f64::INFINITY,
+            weight => self.measure.dominant_share(account.used) / f64::from(weight) * (1.0 - FLOAT_SLACK),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::{Calculator, Capacity, Config, Resource};
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: prop::test_runner::RngSeed::Fixed(1),
+            ..ProptestConfig::with_cases(3000)
+        })]
+
+        #[test]
+        fn the_bounds_never_contradict_the_formula(
+            (dominant, step, nodes) in (any::<bool>(), prop::sample::select(vec![1, 700, 1024]), 1..400i64),
+            (capacity, percent, factor) in (0.0..100f32, 1.0..100f32, prop::option::of(0.1..4f32)),
+            users in prop::collection::vec((0.0..0.2f64, 0.0..0.2f64, 0.0..1f32, any::<bool>()), 1..5),
+        ) {
+            let mut leaf = QueueConfig::new("a", Capacity::Percent(capacity));
+            (leaf.minimum_user_limit_percent, leaf.user_limit_factor) = (percent, factor);
+            let mut config = Config::new([leaf, QueueConfig::new("b", Capacity::Percent(100.0 - capacity))]);
+            config.calculator = if dominant { Calculator::Dominant } else { Calculator::Memory };
+            config.minimum_allocation = Resource::new(step, 1);
+            let tree = Arc::new(config.resolve().unwrap());
+            let leaf = tree.find_leaf("a").unwrap() as u32;
+            let mut usage = Usage::<2>::new(&config, tree);
+            let total = usage.measure.project(&Resource::new(nodes * 16_384, nodes * 8));
+            usage.set_total(total);
+            for (user, &(memory, vcores, weight, active)) in (0..).zip(&users) {
+                usage.open_user(user, leaf, (weight * 2.0).min(1.0));
+                usage.set_asking_apps(user, active.into());
+                usage.charge(user, Vector::from_fn(|i| (total.0[i] as f64 * [memory, vcores][i]) as i64));
+            }
+            let limit = usage.user_limit(leaf);
+            let share = usage.measure.dominant_share(limit);
+            prop_assert!(share <= usage.user_limit_ceiling(leaf));
+            for user in 0..users.len() as u32 {
+                let over = usage.is_over(user, limit);
+                prop_assert_eq!(usage.exceeded_user_limit(user).is_some(), over);
+                prop_assert!(over || usage.users[user as usize].used == Vector::ZERO || usage.user_threshold(user) <= share);
+            }
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The engine as callers hold it, and the drivers that step it.
+
+mod options;
+mod stepped;
+mod threads;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use options::{Driver, Options};
+pub use threads::Pinning;
+
+use crate::pipeline::{CallerPort, CommandPort, Pipeline};
+use crate::{Command, Config, ConfigError, Event, Events, QueueTree, Stats, Ticket};
+
+/// Why an engine could not start, or cannot go on.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The configuration is invalid.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    /// The options are invalid.
+    #[error("{0}")]
+    Options(String),
+    /// The system would not start a thread.
+    #[error("cannot start a thread: {0}")]
+    Spawn(#[from] std::io::Error),
+    /// One of the engine's threads panicked, with this message.
+    #[error("a thread of the engine died: {0}")]
+    Died(String),
+    /// The engine has been shut down or dropped.
+    #[error("the engine has stopped")]
+    Stopped,
+}
+
+enum Runner {
+    Threads(threads::Threads),
+    /// One step of the pipeline, taken on the caller's thread.
+    Stepped(Box<dyn FnMut() + Send>),
+}
+
+/// A running scheduler. It takes batches of [`Command`]s and gives batches of [`Event`]s.
+///
+/// Dropping it stops its threads at once. [`Engine::shutdown`] first finishes the work that was sent.
+pub struct Engine {
+    runner: Runner,
+    port: CallerPort,
+    tree: Arc<QueueTree>,
+}
+
+impl Engine {
+    /// Starts an engine with no nodes and no apps.
+    pub fn start(config: &Config, options: &Options) -> Result<Self, Error> {
+        // Each width of resource vector gets its own code, so that two types do not pay for eight.
+        match config.resource_types() {
+            ..=2 => Self::start_with::<2>(config, options),
+            3..=4 => Self::start_with::<4>(config, options),
+            _ => Self::start_with::<8>(config, options),
+        }
+    }
+
+    fn start_with<const N: usize>(config: &Config, options: &Options) -> Result<Self, Error> {
+        let tree = Arc::new(config.resolve()?);
+        let Pipeline { committer, workers, caller } = Pipeline::<N>::new(config, &tree, options.layout()?);
+        let runner = match options.driver {
+            Driver::Threads { .. } => {
+                Runner::Threads(threads::Threads::spawn(committer, workers, &caller, options.pin)?)
+            }
+            Driver::Inline => Runner::Stepped(stepped::inline(committer)),
+            Driver::Virtual { seed, .. } => {
+                Runner::Stepped(stepped::interleaved(committer, workers, options.patience, seed))
+            }
+        };
+        Ok(Self { runner, port: caller, tree })
+    }
+
+    /// Sends a batch. Its commands take effect together and in order, before anything more is placed.
+    ///
+    /// It waits while the command queue is full. That never depends on events being read.
+    pub fn send(&self, commands: Vec<Command>) -> Result<Ticket, Error> {
+        self.check()?;
+        self.port.commands.send(commands).ok_or_else(|| self.check().err().unwrap_or(Error::Stopped))
+    }
+
+    /// A handle through which other threads can send.
+    pub fn sender(&self) -> Sender {
+        Sender(Arc::clone(&self.port.commands))
+    }
+
+    /// The next batch of events, or `None` once all that was sent has taken effect and nothing more can be placed.
+    ///
+    /// The answer is exact: it involves no timeout.
+    pub fn recv(&mut self) -> Result<Option<Events<'_>>, Error> {
+        while !self.port.has_events() && !self.port.is_settled() {
+            self.work_or_wait(None)?;
+        }
+        Ok(self.port.receive())
+    }
+
+    /// The next batch of events, if there is one by the timeout. Unlike [`Engine::recv`], it also waits for batches
+    /// that other threads have yet to send, and it may return early. Without threads, it takes one step instead.
+    pub fn poll(&mut self, timeout: Duration) -> Result<Option<Events<'_>>, Error> {
+        if !self.port.has_events() {
+            self.work_or_wait(Some(timeout))?;
+        }
+        Ok(self.port.receive())
+    }
+
+    /// Sends a batch, and returns all events until nothing more can be placed.
+    pub fn run(&mut self, commands: Vec<Command>) -> Result<Vec<Event>, Error> {
+        self.send(commands)?;
+        self.drain()
+    }
+
+    /// Refuses further batches, carries out those already sent, stops the threads and returns the unread events.
+    pub fn shutdown(mut self) -> Result<Vec<Event>, Error> {
+        self.port.commands.close();
+        self.drain()
+    }
+
+    /// The counters as of the last batch of events.
+    pub fn stats(&self) -> Stats {
+        self.port.stats()
+    }
+
+    /// The queues.
+    pub fn queues(&self) -> &QueueTree {
+        &self.tree
+    }
+
+    /// Where the threads run.
+    pub fn pinning(&self) -> &Pinning {
+        match &self.runner {
+            Runner::Threads(threads) => &threads.pinning,
+            Runner::Stepped(_) => &Pinning::NoThreads,
+        }
+    }
+
+    fn drain(&mut self) -> Result<Vec<Event>, Error> {
+        let mut all = Vec::new();
+        while let Some(events) = self.recv()? {
+            all.extend(events);
+        }
+        Ok(all)
+    }
+
+    fn work_or_wait(&mut self, timeout: Option<Duration>) -> Result<(), Error> {
+        self.check()?;
+        match &mut self.runner {
+            Runner::Threads(threads) => threads.await_events(&mut self.port, timeout),
+            Runner::Stepped(step) => step(),
+        }
+        Ok(())
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        match &self.runner {
+            Runner::Threads(threads) => threads.failure().map_or(Ok(()), |message| Err(Error::Died(message))),
+            Runner::Stepped(_) => Ok(()),
+        }
+    }
+}
+
+/// Sends batches to an [`Engine`] from any thread. Each sender's batches take effect in the order that it sent them.
+#[derive(Clone)]
+pub struct Sender(Arc<CommandPort>);
+
+impl Sender {
+    /// As [`Engine::send`]. A batch that gets a ticket takes effect, unless the engine is dropped first.
+    pub fn send(&self, commands: Vec<Command>) -> Result<Ticket, Error> {
+        self.0.send(commands).ok_or(Error::Stopped)
+    }
+}

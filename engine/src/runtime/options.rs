@@ -1,0 +1,100 @@
+//! How an engine runs, as opposed to what it decides.
+
+use std::time::Duration;
+
+use super::Error;
+use crate::pipeline::Layout;
+
+/// The batches of commands that may wait for the committer's thread.
+const COMMAND_CAPACITY: usize = 256;
+
+/// What steps the workers and the committer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Driver {
+    /// A thread for each worker and one for the committer.
+    Threads {
+        /// At least 1.
+        workers: usize,
+    },
+    /// The caller's thread, while it waits for events. The same commands always give the same events.
+    Inline,
+    /// The caller's thread, which interleaves workers at random and stalls them. A seed always gives the same run.
+    Virtual {
+        /// At least 1.
+        workers: usize,
+        /// Picks the interleaving.
+        seed: u64,
+    },
+}
+
+impl Driver {
+    /// The most workers.
+    pub const MAX_WORKERS: usize = 64;
+
+    /// That many worker threads, or [`Driver::Inline`] for 0.
+    pub fn with_workers(workers: usize) -> Self {
+        if workers == 0 { Self::Inline } else { Self::Threads { workers } }
+    }
+
+    /// The number of workers.
+    pub fn workers(self) -> usize {
+        match self {
+            Self::Threads { workers } | Self::Virtual { workers, .. } => workers,
+            Self::Inline => 0,
+        }
+    }
+}
+
+impl Default for Driver {
+    /// Threads, with a worker for each core that the committer and the caller leave, up to what one committer keeps
+    /// up with.
+    fn default() -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self::Threads { workers: cores.saturating_sub(2).clamp(1, 3) }
+    }
+}
+
+/// The settings of [`Engine::start`](super::Engine::start).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// What steps the pipeline.
+    pub driver: Driver,
+    /// Whether to pin threads to cores. On by default.
+    pub pin: bool,
+    /// The proposals that a worker sends at once, from 1 to 65,536. 128 by default.
+    pub batch_size: usize,
+    /// How long a worker may be silent before another thread redoes its work. 1 ms by default, and at most a minute.
+    pub patience: Duration,
+}
+
+impl Options {
+    /// The defaults, with this driver.
+    pub fn new(driver: Driver) -> Self {
+        Self { driver, pin: true, batch_size: 128, patience: Duration::from_millis(1) }
+    }
+
+    pub(super) fn layout(&self) -> Result<Layout, Error> {
+        let Self { driver, batch_size, patience, .. } = *self;
+        let workers = driver.workers();
+        if driver != Driver::Inline && !(1..=Driver::MAX_WORKERS).contains(&workers) {
+            return Err(Error::Options(format!("workers must be from 1 to {}, not {workers}", Driver::MAX_WORKERS)));
+        }
+        if !(1..=1 << 16).contains(&batch_size) {
+            return Err(Error::Options(format!("batch_size must be from 1 to 65536, not {batch_size}")));
+        }
+        if patience.is_zero() || patience > Duration::from_secs(60) {
+            return Err(Error::Options(format!("patience must be above 0 and at most a minute, not {patience:?}")));
+        }
+        // Without threads nothing empties the queue while the caller sends, so a bound would be a deadlock.
+        let command_capacity = matches!(driver, Driver::Threads { .. }).then_some(COMMAND_CAPACITY);
+        Ok(Layout { workers, batch_size, patience, command_capacity })
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::new(Driver::default())
+    }
+}

@@ -1,0 +1,136 @@
+//! Dense tables whose slots are reused, with generations to tell the owners of a slot apart.
+
+use std::ops::{Index, IndexMut};
+
+use crate::snapshot::{Key, NONE};
+
+#[derive(Debug)]
+struct Entry<T> {
+    /// Odd while the slot is in use.
+    generation: u32,
+    value: T,
+}
+
+/// A removed value stays readable by slot until the slot is reused.
+#[derive(Debug)]
+pub struct Slab<T> {
+    entries: Vec<Entry<T>>,
+    free: Vec<u32>,
+}
+
+impl<T> Default for Slab<T> {
+    fn default() -> Self {
+        Self { entries: Vec::new(), free: Vec::new() }
+    }
+}
+
+impl<T> Slab<T> {
+    #[inline]
+    pub fn insert(&mut self, value: T) -> Key {
+        let Some(slot) = self.free.pop() else {
+            let slot = self.slots();
+            assert!(slot < NONE, "a table of the ledger is out of slots");
+            self.entries.push(Entry { generation: 1, value });
+            return Key { slot, generation: 1 };
+        };
+        let entry = &mut self.entries[slot as usize];
+        *entry = Entry { generation: entry.generation + 1, value };
+        Key { slot, generation: entry.generation }
+    }
+
+    #[inline]
+    pub fn remove(&mut self, slot: u32) {
+        let entry = &mut self.entries[slot as usize];
+        debug_assert!(entry.generation % 2 == 1);
+        entry.generation = entry.generation.wrapping_add(1);
+        // A slot that has used up its generations is retired, so that no key ever comes round again.
+        if entry.generation != 0 {
+            self.free.push(slot);
+        }
+    }
+
+    /// The value, if `key` names the slot's present owner.
+    #[inline]
+    pub fn get(&self, key: Key) -> Option<&T> {
+        let entry = self.entries.get(key.slot as usize)?;
+        (entry.generation == key.generation && key.generation % 2 == 1).then_some(&entry.value)
+    }
+
+    #[inline]
+    pub fn key(&self, slot: u32) -> Key {
+        Key { slot, generation: self.entries[slot as usize].generation }
+    }
+
+    /// The number of slots ever used.
+    pub fn slots(&self) -> u32 {
+        self.entries.len() as u32
+    }
+}
+
+impl<T> Index<u32> for Slab<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, slot: u32) -> &T {
+        &self.entries[slot as usize].value
+    }
+}
+
+impl<T> IndexMut<u32> for Slab<T> {
+    #[inline]
+    fn index_mut(&mut self, slot: u32) -> &mut T {
+        &mut self.entries[slot as usize].value
+    }
+}
+
+/// A set of slots that is emptied at the cost of its members.
+#[derive(Debug, Default)]
+pub struct SlotSet {
+    present: Vec<bool>,
+    members: Vec<u32>,
+}
+
+impl SlotSet {
+    #[inline]
+    pub fn insert(&mut self, slot: u32) {
+        if !std::mem::replace(crate::snapshot::entry(&mut self.present, slot), true) {
+            self.members.push(slot);
+        }
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> Option<u32> {
+        let slot = self.members.pop()?;
+        self.present[slot as usize] = false;
+        Some(slot)
+    }
+
+    pub fn len(&self) -> usize {
+        self.members.len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reused_slot_does_not_answer_to_its_former_key() {
+        let mut slab = Slab::default();
+        let old = slab.insert("old");
+        slab.remove(old.slot);
+        assert_eq!(slab.get(slab.key(old.slot)), None);
+        let new = slab.insert("new");
+        assert_eq!((new.slot, slab.get(old), slab.get(new)), (old.slot, None, Some(&"new")));
+    }
+
+    #[test]
+    fn a_slot_is_retired_when_its_generations_run_out() {
+        let mut slab = Slab::default();
+        let first = slab.insert(());
+        slab.entries[0].generation = u32::MAX;
+        slab.remove(first.slot);
+        assert_ne!(slab.insert(()).slot, first.slot);
+        assert_eq!(slab.get(first), None);
+    }
+}

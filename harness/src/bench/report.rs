@@ -1,0 +1,151 @@
+//! The result of a benchmark, as JSON and as text.
+
+use std::fmt;
+
+use hdrhistogram::Histogram;
+use heddle_engine::{Options, Pinning, Stats};
+use serde::Serialize;
+
+use super::review::Review;
+use super::run::Timing;
+use super::workload::{Scenario, Workload};
+use crate::text::{Verdict, count};
+
+#[derive(Serialize)]
+pub struct Latency {
+    p50: f64,
+    p99: f64,
+    p999: f64,
+    max: f64,
+}
+
+#[derive(Serialize)]
+pub struct Unplaced {
+    tasks: u64,
+    cause: String,
+}
+
+/// Rates are the median run's, and so are the counts. Latencies cover all runs, and the quality is the last one's.
+#[derive(Serialize)]
+pub struct Report {
+    scenario: Scenario,
+    nodes: u32,
+    apps: u32,
+    seed: u64,
+    workers: usize,
+    pinned: bool,
+    runs: usize,
+    pub allocations: u64,
+    allocations_per_sec: u64,
+    slowest_per_sec: u64,
+    fastest_per_sec: u64,
+    proposals: u64,
+    rejected: u64,
+    takeovers: u64,
+    latency_us: Latency,
+    vcores_used: f64,
+    nodes_used: f64,
+    unplaced: u64,
+    unplaced_causes: Vec<Unplaced>,
+    peak_rss_mb: Option<f64>,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    #[serde(skip)]
+    pub pinning: Pinning,
+}
+
+impl Report {
+    pub(super) fn new(
+        workload: &Workload,
+        options: &Options,
+        runs: Vec<(Timing, Review)>,
+        latencies: &Histogram<u64>,
+    ) -> Self {
+        let (mut timings, mut reviews): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
+        let last = reviews.pop().expect("there is at least one run");
+        timings.sort_by(|a, b| a.allocations_per_sec().total_cmp(&b.allocations_per_sec()));
+        let median = &timings[(timings.len() - 1) / 2];
+        let on_the_clock = |counter: fn(&Stats) -> u64| counter(&median.stats_after) - counter(&median.stats_before);
+        let microseconds = |quantile| (latencies.value_at_quantile(quantile) as f64 / 100.0).round() / 10.0;
+        let shape = workload.shape;
+        Self {
+            scenario: shape.scenario,
+            nodes: shape.nodes,
+            apps: shape.apps,
+            seed: shape.seed,
+            workers: options.driver.workers(),
+            pinned: matches!(median.pinning, Pinning::Pinned { .. }),
+            runs: timings.len(),
+            allocations: median.allocations,
+            allocations_per_sec: median.allocations_per_sec() as u64,
+            slowest_per_sec: timings[0].allocations_per_sec() as u64,
+            fastest_per_sec: timings[timings.len() - 1].allocations_per_sec() as u64,
+            proposals: on_the_clock(Stats::proposals),
+            rejected: on_the_clock(Stats::rejected),
+            takeovers: on_the_clock(|stats| stats.takeovers),
+            latency_us: Latency {
+                p50: microseconds(0.5),
+                p99: microseconds(0.99),
+                p999: microseconds(0.999),
+                max: microseconds(1.0),
+            },
+            vcores_used: last.vcores_used,
+            nodes_used: last.nodes_used,
+            unplaced: last.unplaced.values().sum(),
+            unplaced_causes: last.unplaced.into_iter().map(|(cause, tasks)| Unplaced { tasks, cause }).collect(),
+            peak_rss_mb: peak_rss_mb(),
+            verdict: Verdict::of(last.audit),
+            pinning: median.pinning.clone(),
+        }
+    }
+
+    /// A sentence for each cause of tasks left unplaced.
+    pub fn unplaced_lines(&self) -> impl Iterator<Item = String> {
+        self.unplaced_causes
+            .iter()
+            .map(|Unplaced { tasks, cause }| format!("{} tasks were not placed: {cause}", count(*tasks)))
+    }
+}
+
+/// Linux only. `getrusage` would also count whatever process started this one.
+fn peak_rss_mb() -> Option<f64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
+    Some((kilobytes.parse::<f64>().ok()? / 102.4).round() / 10.0)
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scenario = format!("{:?}", self.scenario).to_lowercase();
+        let (placed, apps, nodes) = (count(self.allocations), count(self.apps.into()), count(self.nodes.into()));
+        writeln!(f, "{scenario}: {placed} containers for {apps} apps on {nodes} nodes\n")?;
+        let workers = format!("{} worker{}", self.workers, if self.workers == 1 { "" } else { "s" });
+        match &self.pinning {
+            Pinning::Pinned { committer, workers: cores } => {
+                let cores: Vec<String> = cores.iter().map(usize::to_string).collect();
+                writeln!(
+                    f,
+                    "  threads     {workers} pinned to core {}; committer to core {committer}",
+                    cores.join(", ")
+                )?;
+            }
+            Pinning::NoThreads => writeln!(f, "  threads     none: the caller's thread plans and commits")?,
+            _ => writeln!(f, "  threads     {workers} and the committer, unpinned")?,
+        }
+        let [median, slowest, fastest] =
+            [self.allocations_per_sec, self.slowest_per_sec, self.fastest_per_sec].map(count);
+        writeln!(f, "  rate        {median} allocations/s (median of {}; {slowest} to {fastest})", self.runs)?;
+        let Latency { p50, p99, p999, max } = self.latency_us;
+        writeln!(f, "  latency     p50 {p50:.0} us, p99 {p99:.0} us, p99.9 {p999:.0} us, max {max:.0} us")?;
+        writeln!(f, "  proposals   {} made, {} rejected", count(self.proposals), count(self.rejected))?;
+        let (vcores, nodes) = (self.vcores_used * 100.0, self.nodes_used * 100.0);
+        writeln!(f, "  cluster     {vcores:.1}% of vcores in use; {nodes:.1}% of nodes got containers")?;
+        if let Some(peak) = self.peak_rss_mb {
+            writeln!(f, "  memory      {peak:.0} MB at the peak, with the audit")?;
+        }
+        for line in self.unplaced_lines() {
+            writeln!(f, "  unplaced    {line}")?;
+        }
+        writeln!(f, "  audit       {}", self.verdict)
+    }
+}

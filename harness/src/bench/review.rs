@@ -1,0 +1,110 @@
+//! Goes through a run's record: the audit, the latencies, and what was left unplaced.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use foldhash::{HashMap, HashSet};
+use hdrhistogram::Histogram;
+use heddle_engine::{AppId, Command, Config, Event, NodeId};
+
+use super::run::Record;
+use super::workload::{NODE_SIZE, Scenario, Workload};
+use crate::audit::{Auditor, Violation};
+use crate::event_file::{AppNames, EventFile, Names};
+use crate::text;
+
+/// The quality of one run.
+pub struct Review {
+    pub audit: Result<(), Violation>,
+    pub vcores_used: f64,
+    pub nodes_used: f64,
+    /// The measured apps' tasks that were not placed, by cause.
+    pub unplaced: BTreeMap<String, u64>,
+}
+
+/// Adds each timed container's latency, in nanoseconds, to `latencies`.
+pub fn review(workload: &Workload, record: &mut Record, latencies: &mut Histogram<u64>) -> Review {
+    let is_measured = |app: AppId| app.0 < workload.shape.apps.into();
+    let refusals = refusals(&workload.config, record);
+    let mut auditor = Auditor::new(&workload.config);
+    record.sent.drain(..).for_each(|(ticket, commands)| auditor.sent(ticket, commands));
+    let waiting = record.events.iter().try_for_each(|event| auditor.observe(&event)).and_then(|()| auditor.finish());
+
+    let (mut events, mut nodes) = (record.events.iter(), HashSet::default());
+    for arrival in &record.arrivals {
+        let mut granted = 0;
+        for event in events.by_ref().take(arrival.events) {
+            if let Event::Allocated(container) = event {
+                nodes.insert(container.node);
+                granted += u64::from(is_measured(container.app));
+            }
+        }
+        if let Some(sent) = arrival.timed_from.filter(|_| granted > 0) {
+            latencies.saturating_record_n((arrival.at - sent).as_nanos() as u64, granted);
+        }
+    }
+
+    let mut unplaced = BTreeMap::new();
+    for (app, cause) in refusals.into_iter().filter(|&(app, _)| is_measured(app)) {
+        *unplaced.entry(cause).or_default() += u64::from(workload.apps[app.0 as usize].tasks);
+    }
+    // Churn's backlog is meant to stay.
+    for left in
+        waiting.iter().flatten().filter(|left| is_measured(left.app) && workload.shape.scenario != Scenario::Churn)
+    {
+        *unplaced.entry(left.cause.to_string()).or_default() += left.containers;
+    }
+    let node_count = f64::from(workload.shape.nodes);
+    Review {
+        audit: waiting.map(drop),
+        // The memory calculator overbooks vcores.
+        vcores_used: (auditor.used().vcores() as f64 / (node_count * NODE_SIZE.vcores() as f64)).min(1.0),
+        nodes_used: nodes.len() as f64 / node_count,
+        unplaced,
+    }
+}
+
+/// The first refusal of each app that had one.
+fn refusals(config: &Config, record: &Record) -> HashMap<AppId, String> {
+    let (sent, mut refusals): (HashMap<_, _>, _) =
+        (record.sent.iter().map(|(ticket, batch)| (ticket, batch)).collect(), HashMap::default());
+    for event in record.events.iter() {
+        if let Event::Refused { ticket, index, reason } = event
+            && let Command::Submit(heddle_engine::App { id: app, .. }) | Command::Ask(app, _) = &sent[&ticket][index]
+        {
+            refusals.entry(*app).or_insert_with(|| format!("the app was refused: {}", text::refusal(reason, config)));
+        }
+    }
+    refusals
+}
+
+impl Names for Workload {
+    fn app(&self, id: AppId) -> AppNames<'_> {
+        let app = &self.apps[id.0 as usize];
+        AppNames { app: format!("a{}", id.0).into(), queue: &app.queue, user: &app.user }
+    }
+
+    fn node(&self, id: NodeId) -> std::borrow::Cow<'_, str> {
+        format!("n{}", id.0).into()
+    }
+}
+
+/// Writes a run's events, timed from its first allocation. With `repeatable`, all times are 0.
+pub fn write_events(
+    workload: &Workload,
+    record: &Record,
+    repeatable: bool,
+    file: &mut EventFile,
+) -> anyhow::Result<()> {
+    let (mut events, mut first): (_, Option<Instant>) = (record.events.iter(), None);
+    for arrival in &record.arrivals {
+        for event in events.by_ref().take(arrival.events) {
+            if matches!(event, Event::Allocated(_)) {
+                first.get_or_insert(arrival.at);
+            }
+            let since_first = first.filter(|_| !repeatable).map_or(0, |first| (arrival.at - first).as_millis());
+            file.write(since_first as u64, &event, workload)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,144 @@
+//! The fixed benchmark workloads: the cluster, its queues, and who asks for what.
+
+use heddle_engine::{
+    App, AppId, Ask, Calculator, Capacity, Command, Config, ConfigError, Node, NodeId, QueueConfig, Resource,
+};
+
+pub const NODE_SIZE: Resource = Resource::new(131_072, 48);
+const PARENTS: usize = 20;
+const LEAVES: usize = 200;
+const USERS: usize = 1000;
+const TASK_PRIORITY: i32 = 1;
+/// In `churn`, each app asks for this many times its part.
+const CHURN_BACKLOG: u32 = 10;
+/// In `blocked`, the older apps ask for this many tasks together.
+const BLOCKED_TASKS: u32 = 1_000_000;
+const BLOCKED_WEIGHT: f32 = 0.1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scenario {
+    /// Every app asks at once, on an empty cluster
+    Burst,
+    /// A full cluster with a backlog, whose oldest containers complete 1,000 at a time
+    Churn,
+    /// A burst behind a million older tasks that are held at their users' limits
+    Blocked,
+}
+
+/// The numbers that a workload is made from.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    pub scenario: Scenario,
+    pub nodes: u32,
+    pub apps: u32,
+    pub tasks: u32,
+    /// 0 is the standard workload. Any other draws each app's queue, user and size at random.
+    pub seed: u64,
+}
+
+impl Shape {
+    /// The standard size.
+    pub const fn of(scenario: Scenario) -> Self {
+        Self { scenario, nodes: 10_000, apps: 2000, tasks: 100_000, seed: 0 }
+    }
+}
+
+pub struct WorkloadApp {
+    pub id: AppId,
+    /// A leaf's full path.
+    pub queue: String,
+    pub user: String,
+    pub size: Resource,
+    pub tasks: u32,
+}
+
+pub struct Workload {
+    pub shape: Shape,
+    pub config: Config,
+    /// By id. The measured apps come first, and the older apps of `blocked` after them.
+    pub apps: Vec<WorkloadApp>,
+}
+
+impl Workload {
+    /// With a configuration, the apps are spread over its running leaves instead of the standard ones.
+    pub fn new(shape: Shape, config: Option<Config>) -> Result<Self, ConfigError> {
+        let (leaves, mut config) = match config {
+            Some(config) => (leaves_of(&config)?, config),
+            None => ((0..LEAVES).map(|k| format!("root.p{}.q{k}", k % PARENTS)).collect(), standard_config()),
+        };
+        let part = shape.tasks / shape.apps * if shape.scenario == Scenario::Churn { CHURN_BACKLOG } else { 1 };
+        let mut random = fastrand::Rng::with_seed(shape.seed);
+        let (mut apps, mut older) = (Vec::new(), Vec::new());
+        for a in 0..shape.apps as usize {
+            let (leaf, user, memory, vcores) = match shape.seed {
+                0 => (a % leaves.len(), a % USERS, a / 7 % 4, a / 3 % 4),
+                _ => (random.usize(..leaves.len()), random.usize(..USERS), random.usize(..4), random.usize(..4)),
+            };
+            let size = Resource::new(1024 << memory, 1 + vcores as i64);
+            let app = |id: usize, user, tasks| WorkloadApp {
+                id: AppId(id as u64),
+                queue: leaves[leaf].clone(),
+                user,
+                size,
+                tasks,
+            };
+            apps.push(app(a, format!("u{user}"), part));
+            if shape.scenario == Scenario::Blocked {
+                // One such user in each leaf, whichever leaf the app is drawn into.
+                let user = format!("v{}", leaf % LEAVES);
+                config.root.user_weights.insert(user.clone(), BLOCKED_WEIGHT);
+                older.push(app(shape.apps as usize + a, user, (BLOCKED_TASKS / shape.apps).max(1)));
+            }
+        }
+        apps.append(&mut older);
+        Ok(Self { shape, config, apps })
+    }
+
+    /// The apps whose containers are counted.
+    pub fn measured_apps(&self) -> &[WorkloadApp] {
+        &self.apps[..self.shape.apps as usize]
+    }
+
+    pub fn older_apps(&self) -> &[WorkloadApp] {
+        &self.apps[self.shape.apps as usize..]
+    }
+
+    /// Adds the nodes and submits the apps.
+    pub fn registration(&self) -> Vec<Command> {
+        let nodes = (0..self.shape.nodes).map(|n| Command::AddNode(Node::new(NodeId(n.into()), NODE_SIZE)));
+        let apps = self.older_apps().iter().chain(self.measured_apps());
+        nodes.chain(apps.map(|app| Command::Submit(App::new(app.id, &app.queue, &app.user)))).collect()
+    }
+}
+
+/// Each app's one ask.
+pub fn asks(apps: &[WorkloadApp]) -> Vec<Command> {
+    apps.iter().map(|app| Command::Ask(app.id, Ask::new(app.size, app.tasks).priority(TASK_PRIORITY))).collect()
+}
+
+/// The leaves that take apps, or all of them if none does.
+fn leaves_of(config: &Config) -> Result<Vec<String>, ConfigError> {
+    let tree = config.resolve()?;
+    let leaves = || tree.queues().iter().filter(|queue| queue.is_leaf());
+    let any_running = leaves().any(|leaf| !leaf.stopped);
+    Ok(leaves().filter(|leaf| !leaf.stopped || !any_running).map(|leaf| leaf.path.clone()).collect())
+}
+
+fn standard_config() -> Config {
+    let leaf = |k| {
+        let mut leaf = QueueConfig::new(format!("q{k}"), Capacity::Percent(10.0));
+        leaf.minimum_user_limit_percent = 25.0;
+        leaf.user_limit_factor = Some(2.0);
+        leaf.master_fraction = Some(1.0);
+        leaf
+    };
+    let parent = |p| {
+        QueueConfig::new(format!("p{p}"), Capacity::Percent(5.0)).with_children((p..LEAVES).step_by(PARENTS).map(leaf))
+    };
+    let mut config = Config::new((0..PARENTS).map(parent));
+    config.calculator = Calculator::Dominant;
+    config.maximum_allocation[Resource::VCORES] = NODE_SIZE.vcores();
+    config.maximum_applications = 1_000_000;
+    config
+}

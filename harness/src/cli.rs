@@ -1,0 +1,101 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::builder::RangedU64ValueParser;
+use clap::{Args, Parser, Subcommand, value_parser};
+use heddle_engine::Driver;
+use heddle_harness::bench::workload::{Scenario, Shape};
+use heddle_harness::simulate::setup::Nodes;
+use heddle_harness::trace::{Amounts, MAX_NODES};
+
+const STANDARD: Shape = Shape::of(Scenario::Burst);
+
+/// A lock-free cluster scheduler that follows the rules of Hadoop YARN's CapacityScheduler
+#[derive(Parser)]
+#[command(name = "heddle", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Time the engine on a standard workload, and audit what it placed
+    #[command(after_help = "Examples:\n  heddle bench\n  heddle bench --scenario churn --workers 0 --json")]
+    Bench(Bench),
+    /// Replay a trace in Hadoop's SLS format, in virtual time
+    #[command(after_help = "Example:\n  heddle simulate --conf /etc/hadoop/conf --trace sls-jobs.json --nodes 100")]
+    Simulate(Simulate),
+}
+
+#[derive(Args)]
+pub struct Common {
+    /// A capacity-scheduler.xml, or a folder that also holds yarn-site.xml and resource-types.xml
+    #[arg(long, value_name = "PATH")]
+    pub conf: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Write every allocation and release to a CSV file, in commit order
+    #[arg(long, value_name = "FILE")]
+    pub events: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Bench {
+    /// The workload
+    #[arg(long, value_enum, default_value_t = STANDARD.scenario)]
+    pub scenario: Scenario,
+    /// Nodes of 131,072 MB and 48 vcores
+    #[arg(long, value_name = "N", default_value_t = STANDARD.nodes, value_parser = value_parser!(u32).range(1..=i64::from(MAX_NODES)))]
+    pub nodes: u32,
+    /// Apps, spread over the leaves
+    #[arg(long, value_name = "N", default_value_t = STANDARD.apps, value_parser = value_parser!(u32).range(1..=1_000_000))]
+    pub apps: u32,
+    /// Tasks, divided equally among the apps
+    #[arg(long, value_name = "N", default_value_t = STANDARD.tasks, value_parser = value_parser!(u32).range(1..=50_000_000))]
+    pub tasks: u32,
+    /// Worker threads; 0 runs everything on one thread [default: the best for this machine]
+    #[arg(long, value_name = "N", value_parser = workers())]
+    pub workers: Option<usize>,
+    /// 0 is the standard workload; any other draws each app's queue, user and size at random
+    #[arg(long, value_name = "N", default_value_t = STANDARD.seed)]
+    pub seed: u64,
+    /// Timed runs, after one of warm-up
+    #[arg(long, value_name = "N", default_value_t = 9, value_parser = value_parser!(u32).range(1..=10_000))]
+    pub runs: u32,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+pub struct Simulate {
+    /// The jobs, in SLS format
+    #[arg(long, value_name = "FILE")]
+    pub trace: PathBuf,
+    /// A number of equal nodes, or an SLS node file
+    #[arg(long, value_name = "N|FILE", value_parser = nodes)]
+    pub nodes: Nodes,
+    /// The size of nodes that have none, as in memory-mb=65536,vcores=32,yarn.io/gpu=4 [default: 131,072 MB and 48
+    /// vcores, or more to hold the largest task]
+    #[arg(long, value_name = "SIZE")]
+    pub node_size: Option<Amounts>,
+    /// Worker threads; 0 runs everything on one thread, repeatably
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = workers())]
+    pub workers: usize,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+fn workers() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(0..=Driver::MAX_WORKERS as u64)
+}
+
+fn nodes(text: &str) -> Result<Nodes, String> {
+    if !text.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Ok(Nodes::File(text.into()));
+    }
+    let count = text.parse().ok().filter(|count| (1..=MAX_NODES).contains(count));
+    count.map(Nodes::Equal).ok_or(format!("expected 1 to {MAX_NODES} nodes, or a file"))
+}

@@ -1,0 +1,8 @@
+//! What the `heddle` command is made of: workloads, trace readers, the simulator, the auditor and their reports.
+
+pub mod audit;
+pub mod bench;
+pub mod event_file;
+pub mod simulate;
+pub mod text;
+pub mod trace;

@@ -1,0 +1,118 @@
+//! The `heddle` command. Results go to stdout, and warnings to stderr.
+
+mod cli;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use heddle_engine::{Config, Driver, Options, Pinning, hadoop};
+use heddle_harness::bench::workload::{Scenario, Shape, Workload};
+use heddle_harness::event_file::EventFile;
+use heddle_harness::simulate::setup::{DefaultSizes, Nodes, Setup};
+use heddle_harness::text::{count, printable};
+use heddle_harness::{bench, simulate};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let passed = match cli::Cli::parse().command {
+        cli::Command::Bench(arguments) => run_bench(&arguments),
+        cli::Command::Simulate(arguments) => run_simulate(&arguments),
+    };
+    match passed {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            say("error", format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Returns whether the audit passed.
+fn run_bench(arguments: &cli::Bench) -> Result<bool> {
+    let &cli::Bench { scenario, nodes, apps, tasks, workers, seed, runs, ref common } = arguments;
+    ensure!(tasks >= apps, "--tasks {tasks} leaves each of the {apps} apps no task; lower --apps");
+    if tasks % apps != 0 {
+        warn(format_args!(
+            "{apps} apps get equal parts, so they ask for {} of the {tasks} tasks",
+            count((tasks / apps * apps).into())
+        ));
+    }
+    let workload = Workload::new(Shape { scenario, nodes, apps, tasks, seed }, read_config(common)?)?;
+    let mut events = create_event_file(common, &workload.config, &[])?;
+    let options = Options::new(workers.map_or_else(Driver::default, Driver::with_workers));
+    let report = bench::bench(&workload, &options, runs, events.as_mut())?;
+    events.map(EventFile::finish).transpose()?;
+    if scenario == Scenario::Churn && report.allocations == 0 {
+        warn("no backlog was left to churn; raise --tasks or lower --nodes");
+    }
+    show(common, &report, &report.pinning, report.unplaced_lines())?;
+    Ok(report.verdict.passed())
+}
+
+/// Returns whether the audit passed.
+fn run_simulate(arguments: &cli::Simulate) -> Result<bool> {
+    let cli::Simulate { trace, nodes, node_size, workers, common } = arguments;
+    let (config, defaults) = (read_config(common)?, DefaultSizes::beside(common.conf.as_deref())?);
+    let setup = Setup::read(config, defaults, trace, nodes, &node_size.clone().unwrap_or_default())?;
+    setup.notes.iter().for_each(warn);
+    let node_file = if let Nodes::File(path) = nodes { path } else { trace };
+    let mut events = create_event_file(common, &setup.config, &[trace, node_file])?;
+    let report = simulate::simulate(&setup, &Options::new(Driver::with_workers(*workers)), events.as_mut())?;
+    events.map(EventFile::finish).transpose()?;
+    show(common, &report, &report.pinning, report.unfinished_lines())?;
+    Ok(report.verdict.passed())
+}
+
+fn read_config(common: &cli::Common) -> Result<Option<Config>> {
+    let loaded = common.conf.as_deref().map(hadoop::load).transpose()?;
+    loaded.iter().flat_map(|loaded| &loaded.warnings).for_each(warn);
+    Ok(loaded.map(|loaded| loaded.config))
+}
+
+fn create_event_file(common: &cli::Common, config: &Config, inputs: &[&Path]) -> Result<Option<EventFile>> {
+    let Some(path) = &common.events else { return Ok(None) };
+    if let Ok(target) = path.canonicalize() {
+        let mut inputs = inputs.iter().copied().chain(common.conf.as_deref());
+        let is_input = inputs.any(|input| input.canonicalize().is_ok_and(|input| input == target));
+        ensure!(!is_input, "{}: --events would overwrite an input", path.display());
+    }
+    EventFile::create(path, config).map(Some)
+}
+
+/// `left_undone` is part of the text, and goes to stderr beside the JSON.
+fn show(
+    common: &cli::Common,
+    report: &(impl Display + serde::Serialize),
+    pinning: &Pinning,
+    left_undone: impl Iterator<Item = String>,
+) -> Result<()> {
+    if *pinning == Pinning::Unavailable {
+        warn("threads could not be pinned to cores, so they ran unpinned");
+    }
+    let text = if common.json {
+        left_undone.for_each(warn);
+        serde_json::to_string_pretty(report)? + "\n"
+    } else {
+        report.to_string()
+    };
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write the result"),
+    }
+}
+
+fn warn(message: impl Display) {
+    say("warning", message);
+}
+
+fn say(level: &str, message: impl Display) {
+    // There is nowhere left to report a failure to write here.
+    _ = writeln!(io::stderr(), "{level}: {}", printable(&message.to_string()));
+}

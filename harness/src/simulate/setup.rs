@@ -1,0 +1,153 @@
+//! Brings a trace, a cluster and a configuration together, and fills in what they leave out.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use heddle_engine::hadoop::Properties;
+use heddle_engine::{AppId, Config, NodeId, QueueTree, Resource};
+
+use super::open_config::open_config;
+use crate::bench::workload::NODE_SIZE;
+use crate::event_file::{AppNames, Names};
+use crate::text::printable;
+use crate::trace::{Amounts, Job, NodeList, sls_jobs, sls_nodes};
+
+/// SLS's size for a task or a master whose size is not given.
+const CONTAINER_SIZE: Resource = Resource::new(1024, 1);
+
+#[derive(Clone, Debug)]
+pub enum Nodes {
+    Equal(u32),
+    File(PathBuf),
+}
+
+/// The sizes of what a trace or a node file gives no size for.
+pub struct DefaultSizes {
+    pub node: Option<Resource>,
+    pub task: Resource,
+    pub master: Resource,
+}
+
+impl DefaultSizes {
+    /// SLS's own defaults, or those of the `sls-runner.xml` in a configuration folder.
+    pub fn beside(conf: Option<&Path>) -> Result<Self> {
+        let mut properties = Properties::default();
+        if let Some(runner) = conf.map(|folder| folder.join("sls-runner.xml")).filter(|runner| runner.is_file()) {
+            properties.read_file(&runner)?;
+        }
+        let amount = |text: &str| {
+            text.trim().parse::<i32>().ok().filter(|&amount| amount >= 0).ok_or("a whole number".to_owned())
+        };
+        let size = |memory: &str, vcores: &str, default: Resource| -> Result<Option<Resource>> {
+            let given = [properties.parse(memory, amount)?, properties.parse(vcores, amount)?];
+            let of = |i: usize| given[i].map_or(default[i], i64::from);
+            Ok((given != [None, None]).then(|| Resource::new(of(Resource::MEMORY), of(Resource::VCORES))))
+        };
+        Ok(Self {
+            node: size("yarn.sls.nm.memory.mb", "yarn.sls.nm.vcores", NODE_SIZE)?,
+            task: size("yarn.sls.container.memory.mb", "yarn.sls.container.vcores", CONTAINER_SIZE)?
+                .unwrap_or(CONTAINER_SIZE),
+            master: size("yarn.sls.am.container.memory", "yarn.sls.am.container.vcores", CONTAINER_SIZE)?
+                .unwrap_or(CONTAINER_SIZE),
+        })
+    }
+}
+
+/// All that a simulation runs on. An app's id is its job's index, and a node's id its index.
+pub struct Setup {
+    pub config: Config,
+    pub tree: QueueTree,
+    pub jobs: Vec<Job>,
+    pub nodes: Vec<(String, Resource)>,
+    pub defaults: DefaultSizes,
+    /// Without a configuration, the leaf that each of the trace's queue names stands for.
+    paths: BTreeMap<String, String>,
+    /// What was left out or assumed. Show these to the user.
+    pub notes: Vec<String>,
+}
+
+impl Setup {
+    pub fn read(
+        config: Option<Config>,
+        defaults: DefaultSizes,
+        trace_path: &Path,
+        nodes: &Nodes,
+        node_size: &Amounts,
+    ) -> Result<Self> {
+        let known = config.as_ref().map_or_else(|| extra_names([node_size]), |config| config.extra_resources.clone());
+        let trace = sls_jobs::read(trace_path, &known)?;
+        let mut notes: Vec<String> =
+            trace.notes.iter().map(|note| format!("{}: {note}", trace_path.display())).collect();
+        let (cluster, cluster_source) = match nodes {
+            Nodes::Equal(count) => (NodeList::equal(*count), "--nodes".into()),
+            Nodes::File(path) => (sls_nodes::read(path, &known)?, path.display().to_string()),
+        };
+        notes.extend(cluster.notes.iter().map(|note| format!("{cluster_source}: {note}")));
+
+        let named = [
+            ("--node-size".to_owned(), extra_names([node_size])),
+            (cluster_source, extra_names(cluster.nodes.iter().map(|node| &node.size))),
+            (trace_path.display().to_string(), extra_names(trace.sizes())),
+        ];
+        let (config, paths) = config.map(|config| (config, BTreeMap::new())).unwrap_or_else(|| {
+            let extras: BTreeSet<&String> = named.iter().flat_map(|(_, names)| names).collect();
+            let queues = trace.jobs.iter().map(|job| job.plan.queue.as_str()).collect();
+            let open = open_config(&queues, extras.into_iter().cloned().collect());
+            (open.config, open.paths)
+        });
+        let tree = config
+            .resolve()
+            .with_context(|| format!("{}: its queues and resources make no configuration", trace_path.display()))?;
+        for (source, name) in named.iter().flat_map(|(source, names)| names.iter().map(move |name| (source, name))) {
+            let defined = config.extra_resources.iter().any(|known| known.eq_ignore_ascii_case(name));
+            ensure!(
+                defined,
+                "{source}: {} is not a resource type of the configuration; list it in yarn.resource-types",
+                printable(name)
+            );
+        }
+
+        let holding_any_task = || {
+            let sizes = trace.sizes().map(|size| size.over(defaults.task, &config));
+            sizes.fold(NODE_SIZE, |node, size| Resource::from_fn(|i| node[i].max(size[i])))
+        };
+        let default_node = node_size.over(defaults.node.unwrap_or_else(holding_any_task), &config);
+        let nodes = cluster.nodes.into_iter().map(|node| (node.name, node.size.over(default_node, &config))).collect();
+        Ok(Self { config, tree, jobs: trace.jobs, nodes, defaults, paths, notes })
+    }
+
+    /// The queue that a job is submitted to.
+    pub fn queue_of<'a>(&'a self, job: &'a Job) -> &'a str {
+        self.paths.get(&job.plan.queue).unwrap_or(&job.plan.queue)
+    }
+
+    /// Its leaf's full path, or the name as given if there is no such leaf.
+    pub fn path_of<'a>(&'a self, job: &'a Job) -> &'a str {
+        let queue = self.queue_of(job);
+        self.tree.find_leaf(queue).map_or(queue, |leaf| &self.tree[leaf].path)
+    }
+
+    pub fn capacity(&self) -> Resource {
+        self.nodes.iter().fold(Resource::ZERO, |total, &(_, size)| total + size)
+    }
+}
+
+/// The resources beyond memory and vcores that any of these has some of.
+fn extra_names<'a>(sizes: impl IntoIterator<Item = &'a Amounts>) -> Vec<String> {
+    let names: BTreeSet<&String> =
+        sizes.into_iter().flat_map(|size| &size.0).filter(|&(_, &amount)| amount > 0).map(|(name, _)| name).collect();
+    names.into_iter().filter(|name| !matches!(name.as_str(), "memory-mb" | "vcores")).cloned().collect()
+}
+
+impl Names for Setup {
+    fn app(&self, id: AppId) -> AppNames<'_> {
+        let job = &self.jobs[id.0 as usize];
+        AppNames { app: job.name.as_str().into(), queue: self.path_of(job), user: &job.plan.user }
+    }
+
+    fn node(&self, id: NodeId) -> Cow<'_, str> {
+        self.nodes[id.0 as usize].0.as_str().into()
+    }
+}

@@ -1,0 +1,66 @@
+//! Wording and numbers that several reports share.
+
+use std::fmt;
+
+use heddle_engine::{Config, Refusal};
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use crate::audit::Violation;
+
+/// The auditor's verdict, as reports give it.
+#[derive(Serialize)]
+pub struct Verdict {
+    audit: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    violation: Option<String>,
+}
+
+impl Verdict {
+    pub fn of(audit: Result<(), Violation>) -> Self {
+        let violation = audit.err().map(|violation| violation.to_string());
+        Self { audit: if violation.is_none() { "passed" } else { "failed" }, violation }
+    }
+
+    pub fn passed(&self) -> bool {
+        self.violation.is_none()
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.violation {
+            None => f.write_str(self.audit),
+            Some(violation) => write!(f, "{}: {violation}", self.audit),
+        }
+    }
+}
+
+/// With commas between thousands.
+pub fn count(number: u64) -> String {
+    HumanCount(number).to_string()
+}
+
+/// Someone's text, made safe for a terminal.
+pub fn printable(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// A refusal, with any resource named.
+pub fn refusal(reason: Refusal, config: &Config) -> String {
+    match reason {
+        Refusal::InvalidSize { resource, asked, maximum } => {
+            let name = config.resource_names().nth(resource.into()).unwrap_or("an unknown resource");
+            format!(
+                "it asks for {name}={asked}, and the maximum allocation and the largest node allow at most {maximum}"
+            )
+        }
+        _ => reason.to_string(),
+    }
+}
+
+/// It draws on stderr, and only on a terminal.
+pub fn progress_bar(length: u64, unit: &'static str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{bar:40} {human_pos}/{human_len} {msg}").expect("the template is valid");
+    ProgressBar::new(length).with_style(style).with_message(unit)
+}

@@ -1,0 +1,125 @@
+//! Workloads and clusters as read from files, before they meet a configuration.
+
+mod json;
+pub mod sls_jobs;
+pub mod sls_nodes;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::str::FromStr;
+
+use heddle_engine::{Config, Resource};
+
+/// The most nodes in a cluster.
+pub const MAX_NODES: u32 = 2_000_000;
+
+/// The amounts that a file or an option gives, by resource name. What it leaves out comes from a default.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Amounts(pub BTreeMap<String, i64>);
+
+impl Amounts {
+    /// `default`, with these amounts in place of its own. Names that the configuration lacks are passed over.
+    pub fn over(&self, mut default: Resource, config: &Config) -> Resource {
+        for (index, name) in config.resource_names().enumerate() {
+            if let Some((_, &amount)) = self.0.iter().find(|(given, _)| given.eq_ignore_ascii_case(name)) {
+                default[index] = amount;
+            }
+        }
+        default
+    }
+}
+
+impl FromStr for Amounts {
+    type Err = String;
+
+    /// Reads `name=amount` pairs with commas between them.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut amounts = BTreeMap::new();
+        for pair in text.split(',').map(str::trim).filter(|pair| !pair.is_empty()) {
+            let (name, amount) =
+                pair.split_once('=').ok_or(format!("{pair:?} is not name=amount, as in memory-mb=8192"))?;
+            let amount = amount.trim().parse().ok().filter(|amount| (0..=Resource::MAX_AMOUNT).contains(amount));
+            let amount = amount.ok_or(format!("{pair:?} needs a whole number from 0 to {}", Resource::MAX_AMOUNT))?;
+            let name = match name.trim().to_lowercase().as_str() {
+                "memory" | "memory_mb" => "memory-mb".into(),
+                lower => lower.to_owned(),
+            };
+            if amounts.insert(name, amount).is_some() {
+                return Err(format!("{pair:?} repeats a resource"));
+            }
+        }
+        Ok(Self(amounts))
+    }
+}
+
+/// Tasks that an app asks for together.
+#[derive(Debug)]
+pub struct TaskGroup {
+    /// A stage is asked for once all tasks of lower stages have ended.
+    pub stage: u8,
+    /// From the start of its stage until it is asked for.
+    pub delay_ms: u64,
+    pub priority: i32,
+    pub size: Amounts,
+    /// Run times, each with the number of tasks that have it.
+    pub durations_ms: Vec<(u64, u32)>,
+}
+
+impl TaskGroup {
+    pub fn tasks(&self) -> u32 {
+        self.durations_ms.iter().map(|&(_, count)| count).sum()
+    }
+}
+
+/// What the copies of a repeated job share.
+#[derive(Debug)]
+pub struct JobPlan {
+    pub queue: String,
+    pub user: String,
+    pub submit_ms: u64,
+    pub master: Amounts,
+    /// In order of stage.
+    pub groups: Vec<TaskGroup>,
+}
+
+#[derive(Debug)]
+pub struct Job {
+    pub name: String,
+    pub plan: Rc<JobPlan>,
+}
+
+#[derive(Debug, Default)]
+pub struct Trace {
+    /// In order of submission.
+    pub jobs: Vec<Job>,
+    /// What the file holds that the simulation leaves out or assumes.
+    pub notes: Vec<String>,
+}
+
+impl Trace {
+    /// Every size in the trace, masters' included.
+    pub fn sizes(&self) -> impl Iterator<Item = &Amounts> {
+        let plans = self.jobs.chunk_by(|a, b| Rc::ptr_eq(&a.plan, &b.plan)).map(|copies| &copies[0].plan);
+        plans.flat_map(|plan| plan.groups.iter().map(|group| &group.size).chain([&plan.master]))
+    }
+}
+
+#[derive(Debug)]
+pub struct NamedNode {
+    pub name: String,
+    pub size: Amounts,
+}
+
+#[derive(Debug, Default)]
+pub struct NodeList {
+    pub nodes: Vec<NamedNode>,
+    pub notes: Vec<String>,
+}
+
+impl NodeList {
+    /// Nodes `n0`, `n1` and so on, of the default size.
+    pub fn equal(count: u32) -> Self {
+        let nodes = (0..count).map(|n| NamedNode { name: format!("n{n}"), size: Amounts::default() }).collect();
+        Self { nodes, notes: Vec::new() }
+    }
+}
