@@ -1,1 +1,1 @@
-
+//! The benchmarks are in `benches/`. Run them with `cargo bench -p heddle-benches`.

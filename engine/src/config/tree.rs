@@ -112,7 +112,10 @@ impl Queue {
         let sum: f32 = children.iter().map(amount).sum();
         if children.iter().any(|child| matches!(child.capacity, Capacity::Weight(_))) {
             if children.iter().any(|child| matches!(child.capacity, Capacity::Percent(percent) if percent != 0.0)) {
-                return fail("the children mix weights and percentages".into());
+                return fail(
+                    "the children mix weights and percentages; Heddle does not honour that yet, in either queue mode"
+                        .into(),
+                );
             }
             return Ok(children.iter().map(|child| if sum > 0.0 { amount(child) / sum } else { 0.0 }).collect());
         }

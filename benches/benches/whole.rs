@@ -1,0 +1,30 @@
+//! Each scenario through the public API, on the clock that `heddle bench` uses.
+
+use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use heddle_engine::{Driver, Options};
+use heddle_harness::bench::run::{Record, run};
+use heddle_harness::bench::workload::{Scenario, Shape, Workload};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn whole(criterion: &mut Criterion) {
+    for scenario in [Scenario::Burst, Scenario::Churn, Scenario::Blocked] {
+        let workload = Workload::new(Shape::of(scenario), None).expect("the workload is valid");
+        let mut group = criterion.benchmark_group(format!("{scenario:?}").to_lowercase());
+        group
+            .throughput(Throughput::Elements(workload.shape.tasks.into()))
+            .sample_size(10)
+            .sampling_mode(SamplingMode::Flat);
+        for workers in [0, 1, 4] {
+            let (options, mut record) = (Options::new(Driver::with_workers(workers)), Record::default());
+            let mut once = || run(&workload, &options, &mut record).expect("the engine runs").elapsed;
+            group.bench_function(format!("{workers} workers"), |bencher| {
+                bencher.iter_custom(|runs| (0..runs).map(|_| once()).sum())
+            });
+        }
+    }
+}
+
+criterion_group!(benches, whole);
+criterion_main!(benches);

@@ -1,0 +1,77 @@
+//! A small cluster for scenario tests.
+#![allow(dead_code, reason = "each test file uses a part")]
+
+use std::path::{Path, PathBuf};
+
+use heddle_engine::*;
+
+pub const DRIVERS: [Driver; 4] = [
+    Driver::Inline,
+    Driver::Threads { workers: 1 },
+    Driver::Threads { workers: 4 },
+    Driver::Virtual { workers: 3, seed: 7 },
+];
+
+/// Data that is kept beside the checkout, if it is there.
+pub fn shared(path: &str) -> Option<PathBuf> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared").join(path);
+    if !path.exists() {
+        eprintln!("skipped: {} is absent", path.display());
+    }
+    path.exists().then_some(path)
+}
+
+pub fn gb(memory: i64) -> Resource {
+    Resource::new(memory * 1024, 1)
+}
+
+pub fn open_queue(name: &str, percent: f32) -> QueueConfig {
+    QueueConfig::unlimited(name, Capacity::Percent(percent))
+}
+
+pub fn one_queue() -> Config {
+    Config::new([open_queue("a", 100.0)])
+}
+
+pub fn node(id: u64, memory_gb: i64) -> Command {
+    Command::AddNode(Node::new(NodeId(id), Resource::new(memory_gb * 1024, 64)))
+}
+
+pub fn submit(id: u64, queue: &str, user: &str) -> Command {
+    Command::Submit(App::new(AppId(id), queue, user))
+}
+
+pub fn ask(app: u64, memory_gb: i64, count: u32) -> Command {
+    Command::Ask(AppId(app), Ask::new(gb(memory_gb), count))
+}
+
+pub fn start(config: &Config, driver: Driver) -> Engine {
+    let mut options = Options::new(driver);
+    // Tests run side by side, and would all pin to the same cores.
+    options.pin = false;
+    Engine::start(config, &options).unwrap()
+}
+
+pub fn allocated(events: &[Event]) -> Vec<Container> {
+    events
+        .iter()
+        .filter_map(|event| if let Event::Allocated(container) = event { Some(*container) } else { None })
+        .collect()
+}
+
+pub fn count_for(events: &[Event], app: u64) -> usize {
+    allocated(events).iter().filter(|container| container.app == AppId(app)).count()
+}
+
+pub fn refusals(events: &[Event]) -> Vec<(usize, Refusal)> {
+    events
+        .iter()
+        .filter_map(
+            |event| if let Event::Refused { index, reason, .. } = event { Some((*index, *reason)) } else { None },
+        )
+        .collect()
+}
+
+pub fn release(containers: &[Container]) -> Command {
+    Command::Release(containers.iter().map(|container| container.id).collect())
+}

@@ -1,0 +1,121 @@
+//! The auditor is given streams that break one rule each.
+
+use heddle_engine::*;
+use heddle_harness::audit::{Auditor, Cause, Violation, Waiting};
+
+const TASK: Resource = Resource::new(1024, 1);
+
+/// Two nodes of 4 GB. Queue `capped` may hold 2 GB, and a user in `limited` is over the limit at 3 GB.
+fn config() -> Config {
+    let mut capped = QueueConfig::unlimited("capped", Capacity::Percent(25.0));
+    capped.maximum_percent = 25.0;
+    Config::new([
+        QueueConfig::unlimited("open", Capacity::Percent(50.0)),
+        capped,
+        QueueConfig::new("limited", Capacity::Percent(25.0)),
+    ])
+}
+
+fn setup(queue: &str, tasks: u32) -> Vec<Command> {
+    let node = |id| Command::AddNode(Node::new(NodeId(id), Resource::new(4096, 8)));
+    vec![
+        node(0),
+        node(1),
+        Command::Submit(App::new(AppId(1), queue, "u")),
+        Command::Ask(AppId(1), Ask::new(Resource::new(1000, 1), tasks)),
+    ]
+}
+
+fn task(id: u64, node: u64) -> Container {
+    Container::new(ContainerId(id), AppId(1), NodeId(node), TASK)
+}
+
+/// Containers 0, 1, ... on these nodes.
+fn on_nodes(nodes: &[u64]) -> Vec<Event> {
+    (0..).zip(nodes).map(|(id, &node)| Event::Allocated(task(id, node))).collect()
+}
+
+/// Judges `events`, which follow the first batch, and a final `Settled`.
+fn audit(batches: Vec<Vec<Command>>, events: &[Event]) -> Result<Vec<Waiting>, Violation> {
+    let mut auditor = Auditor::new(&config()).checking_order(0);
+    (0..).zip(batches).for_each(|(ticket, batch)| auditor.sent(Ticket(ticket), batch));
+    let stream = [&[Event::Activated(AppId(1)), Event::Applied(Ticket(0))], events, &[Event::Settled]].concat();
+    stream.iter().try_for_each(|event| auditor.observe(event))?;
+    auditor.finish()
+}
+
+fn audit_one_app(queue: &str, tasks: u32, events: &[Event]) -> Result<Vec<Waiting>, Violation> {
+    audit(vec![setup(queue, tasks)], events)
+}
+
+#[test]
+fn a_right_stream_passes_and_says_why_the_rest_waits() {
+    let waiting = |containers, cause| Ok(vec![Waiting { app: AppId(1), containers, cause }]);
+    assert_eq!(audit_one_app("open", 2, &on_nodes(&[0, 1])), Ok(Vec::new()));
+    assert_eq!(audit_one_app("open", 9, &on_nodes(&[0, 0, 0, 0, 1, 1, 1, 1])), waiting(1, Cause::ClusterFull));
+    assert_eq!(audit_one_app("capped", 9, &on_nodes(&[0, 1])), waiting(7, Cause::QueueMaximum));
+    assert_eq!(audit_one_app("limited", 9, &on_nodes(&[0, 1, 0])), waiting(6, Cause::UserLimit));
+}
+
+#[test]
+fn a_container_over_any_limit_fails() {
+    assert_eq!(audit_one_app("open", 9, &on_nodes(&[0; 5])), Err(Violation::NodeOverfull(ContainerId(4))));
+    assert_eq!(
+        audit_one_app("capped", 9, &on_nodes(&[0; 3])),
+        Err(Violation::QueueOverMaximum(ContainerId(2), "root.capped".into()))
+    );
+    assert_eq!(audit_one_app("limited", 9, &on_nodes(&[0; 4])), Err(Violation::UserOverLimit(ContainerId(3))));
+}
+
+#[test]
+fn a_container_that_was_not_asked_for_fails() {
+    let (first, mut unrounded) = (Event::Allocated(task(0, 0)), task(0, 0));
+    unrounded.size = Resource::new(1000, 1);
+    assert_eq!(audit_one_app("open", 1, &on_nodes(&[0, 1])), Err(Violation::NotAskedFor(ContainerId(1))));
+    assert_eq!(audit_one_app("open", 2, &[first, first]), Err(Violation::PlacedTwice(ContainerId(0))));
+    assert_eq!(audit_one_app("open", 1, &[Event::Allocated(unrounded)]), Err(Violation::WrongSize(ContainerId(0))));
+    assert_eq!(audit_one_app("open", 1, &on_nodes(&[7])), Err(Violation::NodeUnavailable(ContainerId(0))));
+}
+
+#[test]
+fn a_task_left_waiting_that_the_rules_would_place_fails() {
+    assert_eq!(audit_one_app("open", 3, &on_nodes(&[0, 1])), Err(Violation::LeftWaiting(AppId(1))));
+    assert_eq!(audit_one_app("limited", 9, &on_nodes(&[0, 1])), Err(Violation::LeftWaiting(AppId(1))));
+}
+
+#[test]
+fn a_container_out_of_order_fails() {
+    let second = vec![Command::Submit(App::new(AppId(2), "capped", "u")), Command::Ask(AppId(2), Ask::new(TASK, 1))];
+    let events = [vec![Event::Activated(AppId(2)), Event::Applied(Ticket(1))], on_nodes(&[0, 1])].concat();
+    assert_eq!(
+        audit(vec![setup("open", 2), second], &events),
+        Err(Violation::OutOfOrder(ContainerId(1), Some(AppId(2))))
+    );
+}
+
+#[test]
+fn a_batch_with_the_wrong_effects_fails() {
+    let after_one_task = |command: Command, events: &[Event]| {
+        audit(vec![setup("limited", 1), vec![command]], &[&on_nodes(&[0]), events].concat())
+    };
+    let applied = Event::Applied(Ticket(1));
+    let released = Event::Released { container: ContainerId(0), app: AppId(1), cause: ReleaseCause::NodeRemoved };
+    let remove = |node| Command::RemoveNode(NodeId(node));
+    assert_eq!(after_one_task(remove(0), &[released, applied]), Ok(Vec::new()));
+    assert_eq!(after_one_task(remove(0), &[applied]), Err(Violation::WrongReleases(Ticket(1))));
+    assert_eq!(after_one_task(remove(0), &[released, released, applied]), Err(Violation::WrongReleases(Ticket(1))));
+    assert_eq!(after_one_task(remove(1), &[applied, applied]), Err(Violation::UnknownBatch(Ticket(1))));
+    assert_eq!(after_one_task(remove(1), &[]), Err(Violation::BrokenBatch));
+    assert_eq!(after_one_task(remove(7), &[applied]), Err(Violation::NotRefused(Ticket(1), 0)));
+    let over_the_master_limit = Command::Submit(App::new(AppId(2), "limited", "v"));
+    assert_eq!(
+        after_one_task(over_the_master_limit, &[Event::Activated(AppId(2)), applied]),
+        Err(Violation::WrongActivations(Ticket(1)))
+    );
+}
+
+#[test]
+fn a_container_placed_while_held_fails() {
+    let held = [setup("open", 1), vec![Command::Hold]].concat();
+    assert_eq!(audit(vec![held], &on_nodes(&[0])), Err(Violation::PlacedWhileHeld(ContainerId(0))));
+}

@@ -1,0 +1,142 @@
+//! Random clusters and commands under the auditor, which checks every container against strict order.
+//!
+//! A failure names its seed. `HEDDLE_SEEDS=FIRST..END` runs other seeds than CI does.
+
+mod world;
+
+use std::time::Duration;
+
+use heddle_engine::*;
+use heddle_harness::audit::Auditor;
+use world::World;
+
+const BATCHES: usize = 40;
+/// No batch of these worlds needs nearly so many steps, so more means a livelock.
+const MOST_STEPS: u32 = 5_000_000;
+
+fn seeds(default: u64) -> std::ops::Range<u64> {
+    let Ok(range) = std::env::var("HEDDLE_SEEDS") else { return 0..default };
+    let (first, end) = range.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+struct Run {
+    seed: u64,
+    world: World,
+    engine: Engine,
+    auditor: Auditor,
+    events: Vec<Event>,
+    unapplied: usize,
+}
+
+impl Run {
+    fn new(seed: u64, driver: Driver) -> Self {
+        let (world, mut options) = (World::new(seed), Options::new(driver));
+        options.batch_size = [1, 2, 8, 128][seed as usize % 4];
+        options.pin = false;
+        // The bound that docs/architecture.md gives.
+        let grace = 36 * options.batch_size.max(driver.workers()) as u64;
+        let auditor = Auditor::new(&world.config).checking_order(grace);
+        Self {
+            seed,
+            engine: Engine::start(&world.config, &options).unwrap(),
+            world,
+            auditor,
+            events: Vec::new(),
+            unapplied: 0,
+        }
+    }
+
+    fn send(&mut self, commands: Vec<Command>) {
+        self.auditor.sent(self.engine.send(commands.clone()).unwrap(), commands);
+        self.unapplied += 1;
+    }
+
+    fn step(&mut self) {
+        for event in self.engine.poll(Duration::from_micros(50)).unwrap().into_iter().flatten() {
+            self.auditor.observe(&event).unwrap_or_else(|violation| panic!("seed {}: {violation}", self.seed));
+            match event {
+                Event::Allocated(container) => self.world.containers.push(container.id),
+                Event::Applied(_) => self.unapplied -= 1,
+                _ => {}
+            }
+            self.events.push(event);
+        }
+    }
+
+    fn settle(&mut self) {
+        for _ in 0..MOST_STEPS {
+            if self.unapplied == 0 && self.events.last() == Some(&Event::Settled) {
+                return;
+            }
+            self.step();
+        }
+        panic!("seed {}: the engine never settled", self.seed);
+    }
+
+    /// With `overlap`, some batches arrive in the middle of placement.
+    fn play(mut self, overlap: bool) -> Self {
+        let mut random = fastrand::Rng::with_seed(!self.seed);
+        for index in 0..BATCHES {
+            let commands = if index == 0 { self.world.first_batch() } else { self.world.next_batch() };
+            self.send(commands);
+            if overlap && random.bool() {
+                let steps = 1 << random.u8(..10);
+                (0..steps).for_each(|_| {
+                    if self.unapplied > 0 || self.events.last() != Some(&Event::Settled) {
+                        self.step()
+                    }
+                });
+            } else {
+                self.settle();
+            }
+        }
+        let commands = self.world.last_batch();
+        self.send(commands);
+        self.settle();
+        assert_eq!(self.auditor.finish(), Ok(Vec::new()), "seed {}", self.seed);
+        assert_eq!(self.auditor.used(), Resource::ZERO, "seed {}", self.seed);
+        self
+    }
+}
+
+fn virtual_workers(seed: u64) -> Driver {
+    Driver::Virtual { workers: 1 + (seed / 4 % 16) as usize, seed }
+}
+
+#[test]
+fn one_thread_places_in_strict_order() {
+    let placed: u64 = seeds(300).map(|seed| Run::new(seed, Driver::Inline).play(false).engine.stats().accepted).sum();
+    assert!(placed > 100_000);
+}
+
+#[test]
+fn stalling_workers_place_in_strict_order() {
+    let stats: Vec<Stats> =
+        seeds(300).map(|seed| Run::new(seed, virtual_workers(seed)).play(false).engine.stats()).collect();
+    assert!(stats.iter().filter(|stats| stats.divided_rounds > 0 && stats.takeovers > 0).count() > 20);
+}
+
+#[test]
+fn commands_that_overtake_proposals_break_no_rule() {
+    let stats: Vec<Stats> =
+        seeds(600).map(|seed| Run::new(seed, virtual_workers(seed)).play(true).engine.stats()).collect();
+    use Rejection::*;
+    for reason in [AskGone, NodeGone, UserLimit, QueueLimit, Voided] {
+        assert!(stats.iter().any(|stats| stats.rejected_for(reason) > 0), "no seed met {reason:?}");
+    }
+}
+
+#[test]
+fn real_threads_break_no_rule() {
+    let run = |seed: u64| Run::new(seed, Driver::Threads { workers: 1 + seed as usize % 5 }).play(seed % 3 > 0);
+    assert!(seeds(100).map(|seed| run(seed).engine.stats().accepted).sum::<u64>() > 30_000);
+}
+
+#[test]
+fn a_seed_always_gives_the_same_run() {
+    for seed in seeds(20) {
+        let [first, second] = [(); 2].map(|()| Run::new(seed, virtual_workers(seed)).play(true).events);
+        assert!(first == second, "seed {seed}");
+    }
+}
