@@ -148,7 +148,9 @@ impl<const N: usize> Usage<N> {
             0.0 => 0.0,
             weight => measure.dominant_share(leaf.active_used + measure.minimum) / f64::from(weight),
         };
-        (even_part.max(least_part).min(leaf.cap_share) + measure.step_share) * (1.0 + FLOAT_SLACK)
+        // One step for the division's ceiling, which can tip the choice to the cap, and one for rounding the choice up.
+        let chosen = (even_part.max(least_part) + measure.step_share).min(leaf.cap_share);
+        (chosen + measure.step_share) * (1.0 + FLOAT_SLACK)
     }
 
     /// A dominant share that [`Usage::user_limit`] must reach before this user is within it.
@@ -173,12 +175,12 @@ mod tests {
     proptest! {
         #![proptest_config(ProptestConfig {
             rng_seed: prop::test_runner::RngSeed::Fixed(1),
-            ..ProptestConfig::with_cases(3000)
+            ..ProptestConfig::with_cases(30_000)
         })]
 
         #[test]
         fn the_bounds_never_contradict_the_formula(
-            (dominant, step, nodes) in (any::<bool>(), prop::sample::select(vec![1, 700, 1024]), 1..400i64),
+            (dominant, step, nodes) in (any::<bool>(), prop::sample::select(vec![1, 700, 1024]), prop_oneof![1..8i64, 1..400i64]),
             (capacity, percent, factor) in (0.0..100f32, 1.0..100f32, prop::option::of(0.1..4f32)),
             users in prop::collection::vec((0.0..0.2f64, 0.0..0.2f64, 0.0..1f32, any::<bool>()), 1..5),
         ) {
