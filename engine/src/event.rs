@@ -134,6 +134,12 @@ pub struct Delivery {
 }
 
 impl Delivery {
+    pub(crate) fn copy_from(&mut self, other: &Self) {
+        self.records.clone_from(&other.records);
+        self.new_sizes.clone_from(&other.new_sizes);
+        (self.batches_applied, self.stats) = (other.batches_applied, other.stats);
+    }
+
     /// Empties the buffers and keeps their memory.
     pub fn clear(&mut self) {
         self.records.clear();

@@ -91,7 +91,7 @@ pub struct SlotSet {
 }
 
 impl SlotSet {
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, slot: u32) {
         if !std::mem::replace(crate::snapshot::entry(&mut self.present, slot), true) {
             self.members.push(slot);

@@ -16,7 +16,7 @@ pub struct Key {
 }
 
 /// A commit request for one container.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Proposal {
     pub ask: Key,
     pub node: Key,
@@ -97,7 +97,12 @@ pub struct AskRow {
 #[inline]
 pub fn entry<T: Default>(table: &mut Vec<T>, index: u32) -> &mut T {
     if table.len() <= index as usize {
-        table.resize_with(index as usize + 1, T::default);
+        grow(table, index);
     }
     &mut table[index as usize]
+}
+
+#[cold]
+fn grow<T: Default>(table: &mut Vec<T>, index: u32) {
+    table.resize_with(index as usize + 1, T::default);
 }

@@ -64,7 +64,7 @@ impl<const N: usize> Ledger<N> {
     }
 
     /// Publishes the proposal's rows again. For one that is not committed, that undoes it in its planner's copy.
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self, proposal: &Proposal) {
         self.changed.nodes.insert(proposal.node.slot);
         self.changed.asks.insert(proposal.ask.slot);

@@ -82,6 +82,7 @@ impl CallerPort {
 pub struct CommitterPort {
     commands: channel::Receiver<(Ticket, Vec<Command>)>,
     deliveries: Producer<Delivery>,
+    parcel: Delivery,
     pub bell: Arc<Doorbell>,
     caller_bell: Arc<Doorbell>,
 }
@@ -93,14 +94,15 @@ impl CommitterPort {
 
     /// Hands over the outbox and leaves it empty. If the reader is too far behind, returns false.
     pub fn deliver(&mut self, outbox: &mut Delivery) -> bool {
-        let stats = outbox.stats;
-        let delivered = self.deliveries.push(outbox);
-        if delivered {
-            self.caller_bell.ring();
-            outbox.clear();
-            outbox.stats = stats;
+        if !self.deliveries.has_room() {
+            return false;
         }
-        delivered
+        // A copy, not a swap: the outbox stays in this core's cache.
+        self.parcel.copy_from(outbox);
+        outbox.clear();
+        self.deliveries.push(&mut self.parcel);
+        self.caller_bell.ring();
+        true
     }
 }
 
@@ -118,6 +120,7 @@ pub fn ports(committer_bell: Arc<Doorbell>, command_capacity: Option<usize>) -> 
         CommitterPort {
             commands: receiver,
             deliveries: producer,
+            parcel: Delivery::default(),
             bell: committer_bell,
             caller_bell: Arc::clone(&bell),
         },

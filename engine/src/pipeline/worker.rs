@@ -4,19 +4,23 @@ use std::sync::Arc;
 
 use super::link::{Batch, End, Job, WorkerEnd};
 use crate::planner::Planner;
+use crate::snapshot::Proposal;
 use crate::sync::Doorbell;
 
 pub struct Worker<const N: usize> {
     planner: Planner<N>,
     link: WorkerEnd<N>,
     job: Job<N>,
+    /// Proposals are made here and then copied to `batch`, whose memory the committer's core touched last. Written one
+    /// by one, each would stall the planner on a cache miss; a copy takes all the misses at once.
+    planned: Vec<Proposal>,
     batch: Batch,
     working: bool,
 }
 
 impl<const N: usize> Worker<N> {
     pub(super) fn new(planner: Planner<N>, link: WorkerEnd<N>) -> Self {
-        Self { planner, link, job: Job::default(), batch: Batch::default(), working: false }
+        Self { planner, link, job: Job::default(), planned: Vec::new(), batch: Batch::default(), working: false }
     }
 
     /// What rings when a step may have work again.
@@ -36,14 +40,15 @@ impl<const N: usize> Worker<N> {
         if !self.link.has_room() {
             return false;
         }
-        self.batch.proposals.clear();
+        self.planned.clear();
         let limit = self.job.pace.budget.min(self.job.pace.batch_size as u64);
         self.job.pace.budget -= limit;
         // `stop` is read after planning, so that a steady stream of commands cannot keep every job from placing.
-        self.batch.end = match self.planner.plan(&mut self.batch.proposals, limit as usize) {
+        self.batch.end = match self.planner.plan(&mut self.planned, limit as usize) {
             Err(halt) => Some(End::Halted(halt)),
             Ok(()) => (self.job.pace.budget == 0 || self.link.is_told_to_stop()).then_some(End::Stopped),
         };
+        self.batch.proposals.clone_from(&self.planned);
         self.working = self.batch.end.is_none();
         self.link.send(&mut self.batch);
         true

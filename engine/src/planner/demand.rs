@@ -20,9 +20,9 @@ pub struct Want {
     pub user: u32,
 }
 
-/// The first app of a leaf.
+/// An app, and the cohort and group that it is first in.
 #[derive(Clone, Copy, Debug)]
-pub struct Front {
+pub struct Position {
     pub app: u32,
     cohort: u32,
     group: u32,
@@ -87,11 +87,11 @@ impl Demand {
     }
 
     #[inline]
-    pub fn front(&self, leaf: u32) -> Option<Front> {
+    pub fn first(&self, leaf: u32) -> Option<Position> {
         let (_, group) = self.groups_of_leaf.first(leaf)?;
         let (_, cohort) = self.cohorts_of_group.first(group)?;
         let (_, app) = self.apps_of_cohort.first(cohort)?;
-        Some(Front { app, cohort, group })
+        Some(Position { app, cohort, group })
     }
 
     pub fn want_of(&self, app: u32) -> Option<Want> {
@@ -117,10 +117,10 @@ impl Demand {
         changed
     }
 
-    /// Sets the front app's cohort aside until [`Demand::wake_user`].
-    pub fn block_user(&mut self, front: Front) {
-        self.over_limit.set(self.cohorts[front.cohort].want.user, front.cohort, ());
-        self.refresh_cohort(front.cohort);
+    /// Sets this app's cohort aside until [`Demand::wake_user`].
+    pub fn block_user(&mut self, first: Position) {
+        self.over_limit.set(self.cohorts[first.cohort].want.user, first.cohort, ());
+        self.refresh_cohort(first.cohort);
     }
 
     pub fn wake_user(&mut self, user: u32) {
@@ -129,12 +129,12 @@ impl Demand {
         }
     }
 
-    /// Sets the front app's group aside, as no node fits its size.
-    pub fn block_size(&mut self, front: Front) {
-        let Group { leaf, size, .. } = self.groups[front.group];
-        self.roomless_by_size.set(size, front.group, ());
-        self.roomless_by_leaf.set(leaf, front.group, ());
-        self.groups_of_leaf.remove(front.group);
+    /// Sets this app's group aside, as no node fits its size.
+    pub fn block_size(&mut self, first: Position) {
+        let Group { leaf, size, .. } = self.groups[first.group];
+        self.roomless_by_size.set(size, first.group, ());
+        self.roomless_by_leaf.set(leaf, first.group, ());
+        self.groups_of_leaf.remove(first.group);
         if !self.is_roomless(size) {
             self.roomless_sizes.push(size);
             self.change_size(size, |state| state.roomless = true);

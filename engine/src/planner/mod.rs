@@ -44,7 +44,7 @@ pub enum Halt {
 #[derive(Clone, Default)]
 struct LeafState<const N: usize> {
     /// The leaf's first app, while nothing has changed the leaf's order.
-    front: Option<demand::Front>,
+    front: Option<offer::Front<N>>,
     order: AppOrder,
     /// The most of each resource among the sizes set aside for want of a node.
     largest_roomless: Vector<N>,
@@ -75,6 +75,8 @@ pub struct Planner<const N: usize> {
     cursor: u32,
     root_limit: Vector<N>,
     excluded_branches: Vec<u32>,
+    /// What the offer under way has found.
+    proposal: Proposal,
 }
 
 impl<const N: usize> Planner<N> {
@@ -103,6 +105,7 @@ impl<const N: usize> Planner<N> {
             cursor: 0,
             root_limit: Vector::ZERO,
             excluded_branches: Vec::new(),
+            proposal: Proposal::default(),
         }
     }
 
@@ -131,7 +134,7 @@ impl<const N: usize> Planner<N> {
     /// Adds proposals until there are `limit`, or says why there are no more.
     pub fn plan(&mut self, proposals: &mut Vec<Proposal>, limit: usize) -> Result<(), Halt> {
         while proposals.len() < limit {
-            proposals.push(self.propose()?);
+            self.propose(proposals)?;
         }
         Ok(())
     }

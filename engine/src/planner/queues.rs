@@ -32,9 +32,11 @@ impl<const N: usize> Block<N> {
 
 #[derive(Clone, Default)]
 struct Parent<const N: usize> {
-    /// Where its tournament starts. The winner is at `base + 1`, and the children from `base + width`.
-    base: u32,
-    width: u32,
+    /// The key of its first child, which won the final.
+    winner: QueueKey,
+    /// Its matches: the final is at 1, the two before match `i` are at `2i` and `2i + 1`, and the children play in the
+    /// second half. A leaf has none.
+    matches: Box<[[QueueKey; 2]]>,
     first_child: u32,
     has_terms: bool,
     /// The children's withheld amounts added up, and the most that any of them needs.
@@ -44,7 +46,6 @@ struct Parent<const N: usize> {
 }
 
 pub struct QueueOrder<const N: usize> {
-    tournaments: Vec<QueueKey>,
     parents: Vec<Parent<N>>,
     ranks: Vec<QueueRank>,
     /// For each parent, the children blocked on terms.
@@ -55,15 +56,13 @@ pub struct QueueOrder<const N: usize> {
 impl<const N: usize> QueueOrder<N> {
     /// Starts with every queue out, as none has demand.
     pub fn new(tree: &QueueTree) -> Self {
-        let mut length = 0;
         let parent = |queue: &crate::Queue| {
-            let width = if queue.is_leaf() { 0 } else { queue.children.len().next_power_of_two() as u32 };
-            length += 2 * width;
-            Parent { base: length - 2 * width, width, first_child: queue.children.start as u32, ..Parent::default() }
+            let width = if queue.is_leaf() { 0 } else { queue.children.len().next_power_of_two() };
+            let matches = vec![[OUT; 2]; width].into();
+            Parent { winner: OUT, matches, first_child: queue.children.start as u32, ..Parent::default() }
         };
         let parents: Vec<_> = tree.queues().iter().map(parent).collect();
         Self {
-            tournaments: vec![OUT; length as usize],
             withheld: vec![Vector::ZERO; parents.len()],
             parents,
             ranks: QueueRank::of_all(tree),
@@ -73,14 +72,14 @@ impl<const N: usize> QueueOrder<N> {
 
     #[inline]
     pub fn is_leaf(&self, queue: u32) -> bool {
-        self.parents[queue as usize].width == 0
+        self.parents[queue as usize].matches.is_empty()
     }
 
     /// The first child that has not been passed, and its key.
     #[inline]
     pub fn first(&self, parent: u32) -> Option<(u32, QueueKey)> {
         let parent = &self.parents[parent as usize];
-        let key = self.tournaments[parent.base as usize + 1];
+        let key = parent.winner;
         (key != OUT).then(|| (parent.first_child + QueueRank::position(key), key))
     }
 
@@ -95,16 +94,14 @@ impl<const N: usize> QueueOrder<N> {
         self.parents[parent as usize].has_terms
     }
 
-    /// Whether the passed children would all answer as they did, and all that withhold come before the first child.
-    pub fn terms_hold(&self, parent: u32, headroom: Vector<N>, margin: Vector<N>) -> bool {
-        let Parent { terms, last_barrier, .. } = self.parents[parent as usize];
-        // The margin covers the rounding of a child's limit.
-        (terms.needs + terms.withheld + margin).fits(headroom)
-            && self.first(parent).is_none_or(|(_, key)| key >= last_barrier)
+    /// Whether every child that withholds comes before the first child that has not been passed.
+    pub fn barriers_come_first(&self, parent: u32) -> bool {
+        self.first(parent).is_none_or(|(_, key)| key >= self.parents[parent as usize].last_barrier)
     }
 
-    /// Takes a child out of its parent's tournament.
-    pub fn pass(&mut self, parent: u32, child: u32, key: QueueKey, block: Block<N>) {
+    /// Takes the first child out of its parent's tournament.
+    pub fn pass_first(&mut self, parent: u32, block: Block<N>) {
+        let (child, key) = self.first(parent).expect("the offer came from the parent's first child");
         self.play(parent, child, OUT);
         if block != Block::OUTRIGHT {
             self.on_terms.set(parent, child, ());
@@ -138,7 +135,7 @@ impl<const N: usize> QueueOrder<N> {
     }
 
     /// Gives a child its present key.
-    #[inline]
+    #[inline(always)]
     pub fn rekey(&mut self, usage: &Usage<N>, parent: u32, child: u32) {
         self.play(parent, child, self.ranks[child as usize].key(usage.utilisation(child)));
     }
@@ -160,16 +157,16 @@ impl<const N: usize> QueueOrder<N> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn play(&mut self, parent: u32, child: u32, mut key: QueueKey) {
-        let Parent { base, width, first_child, .. } = self.parents[parent as usize];
-        let tournament = &mut self.tournaments[base as usize..][..2 * width as usize];
-        let mut index = (width + child - first_child) as usize;
-        tournament[index] = key;
-        while index > 1 {
-            key = key.min(tournament[index ^ 1]);
-            index /= 2;
-            tournament[index] = key;
+        let Parent { winner, matches, first_child, .. } = &mut self.parents[parent as usize];
+        let mut seat = matches.len() + (child - *first_child) as usize;
+        while seat > 1 {
+            let players = &mut matches[seat / 2];
+            players[seat % 2] = key;
+            key = key.min(players[(seat + 1) % 2]);
+            seat /= 2;
         }
+        *winner = key;
     }
 }

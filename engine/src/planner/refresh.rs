@@ -7,7 +7,7 @@ use crate::snapshot::{NONE, Row, entry};
 
 impl<const N: usize> Planner<N> {
     pub(super) fn refresh(&mut self, snapshot: &[Row<N>]) {
-        let (mut total, mut freed) = (self.usage.measure.total, None);
+        let (mut total, mut freed) = (None, None);
         for row in snapshot {
             match *row {
                 Row::Node { key, free } => {
@@ -15,7 +15,7 @@ impl<const N: usize> Planner<N> {
                         freed = free.map(|free| free.each_max(freed.unwrap_or(free)));
                     }
                 }
-                Row::Total(new) => total = new,
+                Row::Total(new) => total = Some(new),
                 Row::Size(index, size) => *entry(&mut self.sizes, index) = size,
                 Row::Ask(slot, ask) => *entry(&mut self.asks, slot) = ask,
                 Row::App(slot, app) => {
@@ -28,14 +28,17 @@ impl<const N: usize> Planner<N> {
             }
         }
         // Rows refer to each other, so the order is mended only once all are in.
-        if total != self.usage.measure.total {
+        if let Some(total) = total {
             self.resize(total);
         }
         while let Some(app) = self.changed_apps.pop() {
             let before = self.demand.want_of(app);
-            if self.file(app) {
-                for want in [before, self.demand.want_of(app)].into_iter().flatten() {
-                    self.changed_leaves.insert(want.leaf);
+            let moved = self.file(app);
+            for Want { leaf, .. } in before.into_iter().chain(self.demand.want_of(app)) {
+                // Its first ask may be another of the same size.
+                self.leaves[leaf as usize].front = None;
+                if moved {
+                    self.changed_leaves.insert(leaf);
                 }
             }
         }

@@ -1,12 +1,13 @@
 //! Users over their limit: setting them aside, and waking them when the limit has risen enough.
 
 use super::Planner;
-use super::demand::Front;
+use super::offer::Front;
 use crate::rules::Vector;
 
 impl<const N: usize> Planner<N> {
-    pub(super) fn block_user(&mut self, leaf: u32, user: u32, front: Front, limit: Vector<N>) {
-        self.demand.block_user(front);
+    #[inline(never)]
+    pub(super) fn block_user(&mut self, leaf: u32, &Front { user, position, .. }: &Front<N>, limit: Vector<N>) {
+        self.demand.block_user(position);
         // The bits of a float that is not negative order as the float does.
         self.users_over_limit.set(leaf, user, self.usage.user_threshold(user).to_bits());
         self.note_next_threshold(leaf);
@@ -22,7 +23,7 @@ impl<const N: usize> Planner<N> {
     }
 
     /// Follows any change in the leaf, since each can move the limit.
-    #[inline]
+    #[inline(always)]
     pub(super) fn wake_users(&mut self, leaf: u32) {
         let threshold = self.leaves[leaf as usize].next_threshold;
         if threshold < f64::INFINITY && threshold <= self.usage.user_limit_ceiling(leaf) {
@@ -30,6 +31,7 @@ impl<const N: usize> Planner<N> {
         }
     }
 
+    #[inline(never)]
     fn wake_users_within_limit(&mut self, leaf: u32) {
         let limit = self.usage.user_limit(leaf);
         if self.leaves[leaf as usize].checked_limit.replace(limit) == Some(limit) {

@@ -16,7 +16,7 @@ impl<const N: usize> MasterLimits<N> {
         let measure = &usage.measure;
         let guarantee = usage.leaves[leaf as usize].guarantee;
         let maximum = measure.round_down(usage.queues[leaf as usize].maximum);
-        let limit = measure.min(maximum, usage.current_room(leaf).limit);
+        let limit = measure.min(maximum, usage.room(leaf, measure.total, &|_| Vector::ZERO).limit);
         let usable = if guarantee.fits(limit) { limit } else { guarantee };
         Some(Self { fraction, of_queue: measure.multiply_up(usable, fraction) })
     }

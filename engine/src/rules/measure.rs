@@ -18,6 +18,8 @@ pub struct Measure<const N: usize> {
     pub total: Vector<N>,
     /// One over each total, or 0 where the cluster has none.
     per_total: [f64; N],
+    /// The same for each total as an `f32` holds it.
+    per_rounded_total: [f64; N],
     /// The most that rounding to the minimum allocation moves a dominant share.
     pub step_share: f64,
 }
@@ -29,14 +31,23 @@ impl<const N: usize> Measure<N> {
             Calculator::Dominant => config.resource_types(),
         };
         let (minimum, total) = (Vector::ZERO, Vector::ZERO);
-        let blank =
-            Self { calculator: config.calculator, counted, minimum, total, per_total: [0.0; N], step_share: 0.0 };
+        let blank = Self {
+            calculator: config.calculator,
+            counted,
+            minimum,
+            total,
+            per_total: [0.0; N],
+            per_rounded_total: [0.0; N],
+            step_share: 0.0,
+        };
         Self { minimum: blank.project(&config.minimum_allocation), ..blank }
     }
 
     pub fn set_total(&mut self, total: Vector<N>) {
         self.total = total;
-        self.per_total = total.0.map(|amount| if amount > 0 { 1.0 / amount as f64 } else { 0.0 });
+        let reciprocal = |amount: f64| if amount > 0.0 { 1.0 / amount } else { 0.0 };
+        self.per_total = total.0.map(|amount| reciprocal(amount as f64));
+        self.per_rounded_total = total.0.map(|amount| reciprocal((amount as f32).into()));
         self.step_share = self.dominant_share(self.step());
     }
 
@@ -68,8 +79,8 @@ impl<const N: usize> Measure<N> {
     /// The dominant share as Hadoop's `f32` division gives it.
     #[inline]
     pub fn ratio(&self, amount: Vector<N>) -> f32 {
-        let ratios = (0..N).map(|i| amount.0[i] as f32 / self.total.0[i].max(1) as f32);
-        ratios.fold(0.0, |most, ratio| if ratio > most { ratio } else { most })
+        // A quotient of two `f32`s is never so near a rounding boundary that this `f64` product rounds otherwise.
+        largest((0..N).map(|i| f64::from(amount.0[i] as f32) * self.per_rounded_total[i])) as f32
     }
 
     /// What to multiply each used amount by, so that the largest product is the use of `guarantee`.
@@ -84,16 +95,16 @@ impl<const N: usize> Measure<N> {
     /// Orders by shares of the cluster, largest share first.
     #[inline]
     pub fn compare(&self, a: Vector<N>, b: Vector<N>) -> Ordering {
-        let (mut less, mut greater) = (false, false);
-        for i in 0..N {
-            let present = self.total.0[i] > 0;
-            less |= present & (a.0[i] < b.0[i]);
-            greater |= present & (a.0[i] > b.0[i]);
+        let (share_a, share_b) = (self.dominant_share(a), self.dominant_share(b));
+        // Unless the dominant shares are as close as their rounding errors, they decide.
+        if (share_a - share_b).abs() > 1e-14 * (share_a.abs() + share_b.abs()) && share_a > 0.0 && share_b > 0.0 {
+            return if share_a < share_b { Ordering::Less } else { Ordering::Greater };
         }
-        if less & greater { self.compare_shares(a, b) } else { greater.cmp(&less) }
+        self.compare_exactly(a, b)
     }
 
-    fn compare_shares(&self, a: Vector<N>, b: Vector<N>) -> Ordering {
+    #[inline(never)]
+    fn compare_exactly(&self, a: Vector<N>, b: Vector<N>) -> Ordering {
         let shares = |amount: Vector<N>| {
             let mut shares: [f64; N] = std::array::from_fn(|i| match self.total.0[i] {
                 0 => f64::NEG_INFINITY,
@@ -154,7 +165,13 @@ impl<const N: usize> Measure<N> {
 
 #[inline]
 pub fn largest(values: impl Iterator<Item = f64>) -> f64 {
-    values.fold(0.0, |most, value| if value > most { value } else { most })
+    values.reduce(greater).unwrap_or(0.0)
+}
+
+/// `max` without its care for NaN, which costs three times the instructions.
+#[inline]
+pub fn greater<T: PartialOrd>(a: T, b: T) -> T {
+    if a > b { a } else { b }
 }
 
 /// `f32::ceil`, which is a library call on baseline x86-64.
@@ -214,6 +231,12 @@ mod tests {
         #[test]
         fn ceiling_is_the_library_ceil(value in -1e12f32..1e12, small in -9.0f32..9.0) {
             prop_assert_eq!((ceiling(value), ceiling(small)), (value.ceil() as i64, small.ceil() as i64));
+        }
+
+        #[test]
+        fn ratio_is_the_f32_division(amount in 0..1i64 << 40, total in 1..1i64 << 40, shift in 0..40) {
+            let (amount, total) = (amount >> shift, (total >> shift).max(1));
+            prop_assert_eq!(dominant([total, 0], Resource::new(1, 1)).ratio(Vector([amount, 0])), amount as f32 / total as f32);
         }
 
         #[test]

@@ -74,7 +74,7 @@ impl<const N: usize> Usage<N> {
     }
 
     /// Adds `amount`, which may be negative, to a user and to every queue from its leaf up.
-    #[inline]
+    #[inline(always)]
     pub fn charge(&mut self, user: u32, amount: Vector<N>) {
         let account = &mut self.users[user as usize];
         let mut queue = account.leaf;
@@ -115,21 +115,30 @@ impl<const N: usize> Usage<N> {
         largest((0..N).map(|i| account.used.0[i] as f64 * account.utilisation_scale[i])) as f32
     }
 
-    /// Root's room when its limit is `limit`. Its maximum is the cluster, which the fit on a node already enforces.
+    /// A queue's room, given root's limit and what each parent's blocked children ahead of the path withhold.
     #[inline]
-    pub fn root_room(&self, limit: Vector<N>) -> Room<N> {
-        Room { limit, under_maximums: Vector::VAST }
+    pub fn room(&self, queue: u32, root_limit: Vector<N>, withheld: &impl Fn(u32) -> Vector<N>) -> Room<N> {
+        // Root's maximum is the cluster, which the fit on a node already enforces.
+        let of_root = Room { limit: root_limit, under_maximums: Vector::VAST };
+        if queue == ROOT { of_root } else { self.child_room(queue, root_limit, withheld) }
     }
 
-    /// A child's room, given its parent's and what blocked siblings ahead of it withhold.
-    #[inline]
-    pub fn child_room(&self, parent: u32, room: Room<N>, withheld: Vector<N>, child: u32) -> Room<N> {
+    #[inline(never)]
+    fn child_room(&self, child: u32, root_limit: Vector<N>, withheld: &impl Fn(u32) -> Vector<N>) -> Room<N> {
         let account = &self.queues[child as usize];
-        let spared = room.limit - withheld - self.queues[parent as usize].used + account.used;
+        let above = self.room(account.parent, root_limit, withheld);
+        let spared = above.limit - withheld(account.parent) - self.queues[account.parent as usize].used + account.used;
         Room {
             limit: self.measure.min(account.maximum, self.measure.round_down(spared)),
-            under_maximums: room.under_maximums.each_min(self.under_maximum(child)),
+            under_maximums: above.under_maximums.each_min(self.under_maximum(child)),
         }
+    }
+
+    /// A lower bound on a child's headroom, given one on what its parent can spare.
+    #[inline]
+    pub fn sure_headroom(&self, spare: Vector<N>, child: u32) -> Vector<N> {
+        // Rounding the child's limit down takes off less than the minimum.
+        (spare - self.measure.minimum).each_min(self.under_maximum(child))
     }
 
     /// The largest container that the queue may take now.
@@ -146,14 +155,5 @@ impl<const N: usize> Usage<N> {
     /// Whether the room comes from the queue's own maximum, and so does not depend on what other queues use.
     pub fn is_bound_by_own_maximum(&self, queue: u32, room: Room<N>) -> bool {
         room.limit == self.queues[queue as usize].maximum && room.under_maximums == self.under_maximum(queue)
-    }
-
-    /// A queue's room with nothing withheld.
-    pub(super) fn current_room(&self, queue: u32) -> Room<N> {
-        if queue == ROOT {
-            return self.root_room(self.measure.total);
-        }
-        let parent = self.queues[queue as usize].parent;
-        self.child_room(parent, self.current_room(parent), Vector::ZERO, queue)
     }
 }

@@ -1,14 +1,15 @@
 //! The user limit: how much of a leaf one user may hold.
 //!
-//! The limit moves with every container in the leaf, and its formula is dear. Two bounds spare most evaluations: a
-//! user within its `floor` is surely not over, and a user above [`Usage::user_limit_ceiling`] surely still is.
+//! The limit moves with every container in the leaf, and its formula is dear. Bounds on its dominant share spare most
+//! evaluations: a user under the lower one is surely within the limit, and one above the upper is surely still over.
 
-use super::measure::{Measure, ceiling};
+use super::measure::{Measure, ceiling, greater};
 use super::{Usage, Vector};
 use crate::QueueConfig;
 
-/// Sums of ratios and weights are kept in fixed point, so that they do not depend on the order of changes.
-const RATIO_UNIT: f32 = (1u64 << 56) as f32;
+/// Sums of ratios and of weights must not depend on the order of changes, so both are exact. Adding and subtracting
+/// this rounds a ratio to a multiple of 2^-48, and a sum of such that stays under 32 fits an `f64`.
+const RATIO_GRID: f64 = 16.0;
 const WEIGHT_UNIT: f32 = (1u64 << 32) as f32;
 /// Covers the `f32` rounding in the formula, in both bounds.
 const FLOAT_SLACK: f64 = 1e-6;
@@ -17,10 +18,13 @@ const FLOAT_SLACK: f64 = 1e-6;
 #[derive(Clone, Debug, Default)]
 pub struct LeafAccount<const N: usize> {
     active_used: Vector<N>,
-    ratio_sum: i64,
+    ratio_sum: f64,
     /// `active_weight_sum` as the formula reads it.
     active_weight: f32,
     minimum_percent: f32,
+    minimum_fraction: f64,
+    /// One over `active_weight`, or 0 with no active user.
+    per_active_weight: f64,
     active_weight_sum: i128,
     pub active_users: u32,
     pub guarantee: Vector<N>,
@@ -34,7 +38,10 @@ pub struct LeafAccount<const N: usize> {
 impl<const N: usize> LeafAccount<N> {
     pub fn resize(&mut self, measure: &Measure<N>, settings: &QueueConfig, guarantee: Vector<N>, maximum: Vector<N>) {
         self.guarantee = guarantee;
+        // Every user is about to be counted afresh.
+        self.ratio_sum = 0.0;
         self.minimum_percent = settings.minimum_user_limit_percent;
+        self.minimum_fraction = f64::from(self.minimum_percent) / 100.0;
         self.base = measure.max(guarantee, measure.minimum);
         self.cap = match settings.user_limit_factor {
             Some(factor) if guarantee != Vector::ZERO => self.base.scaled(factor),
@@ -42,6 +49,22 @@ impl<const N: usize> LeafAccount<N> {
         };
         self.base_share = measure.dominant_share(self.base);
         self.cap_share = measure.dominant_share(self.cap);
+    }
+
+    /// The dominant share of the larger of a user's even part and least part, with nothing rounded and with `extra`
+    /// added to what is consumed.
+    #[inline]
+    fn parts_share(&self, measure: &Measure<N>, extra: f64) -> f64 {
+        let least_part = greater(self.ratio_sum + extra, self.base_share) * self.minimum_fraction;
+        greater(least_part, measure.dominant_share(self.active_used + measure.minimum) * self.per_active_weight)
+    }
+
+    /// A dominant share that is within the limit of a user of this weight, given the share of the parts.
+    #[inline]
+    fn share_within_limit(&self, measure: &Measure<N>, parts_share: f64, weight: f32) -> f64 {
+        let unweighted = parts_share.min(self.cap_share) * (1.0 - FLOAT_SLACK) - measure.step_share * 0.01;
+        // Only a weight makes the limit need rounding down.
+        if weight == 1.0 { unweighted } else { unweighted * f64::from(weight) - 2.0 * measure.step_share }
     }
 }
 
@@ -51,7 +74,7 @@ pub struct UserAccount<const N: usize> {
     pub used: Vector<N>,
     /// Use that is within the limit whatever else happens in the leaf.
     floor: Vector<N>,
-    ratio: i64,
+    ratio: f64,
     pub leaf: u32,
     pub weight: f32,
     /// Apps whose asks make the user active.
@@ -59,23 +82,21 @@ pub struct UserAccount<const N: usize> {
 }
 
 impl<const N: usize> UserAccount<N> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn charge(&mut self, measure: &Measure<N>, leaf: &mut LeafAccount<N>, amount: Vector<N>) {
         self.used += amount;
         if self.asking_apps > 0 {
             leaf.active_used += amount;
         }
-        let ratio = (measure.ratio(self.used) * RATIO_UNIT) as i64;
-        // A planner's copy can pass through absurd ratios between two rows of one snapshot. They cancel out.
-        leaf.ratio_sum = leaf.ratio_sum.wrapping_add(ratio.wrapping_sub(self.ratio));
+        let ratio = f64::from(measure.ratio(self.used)) + RATIO_GRID - RATIO_GRID;
+        leaf.ratio_sum += ratio - self.ratio;
         self.ratio = ratio;
     }
 
     pub(super) fn resize(&mut self, measure: &Measure<N>, leaf: &mut LeafAccount<N>) {
+        self.ratio = 0.0;
         self.charge(measure, leaf, Vector::ZERO);
-        let weight = f64::from(self.weight);
-        let least = (leaf.base_share * f64::from(leaf.minimum_percent) / 100.0).min(leaf.cap_share);
-        let share = least * weight * (1.0 - FLOAT_SLACK) - measure.step_share * (2.0 + weight);
+        let share = leaf.share_within_limit(measure, leaf.base_share * leaf.minimum_fraction, self.weight);
         self.floor = measure.total.map(|total| (total as f64 * share.min(1.0)) as i64);
     }
 }
@@ -103,6 +124,7 @@ impl<const N: usize> Usage<N> {
             leaf.active_used += account.used.map(|amount| amount * sign);
             leaf.active_weight_sum += i128::from((account.weight * WEIGHT_UNIT) as i64 * sign);
             leaf.active_weight = leaf.active_weight_sum as f32 / WEIGHT_UNIT;
+            leaf.per_active_weight = if leaf.active_weight > 0.0 { 1.0 / f64::from(leaf.active_weight) } else { 0.0 };
         }
     }
 
@@ -113,6 +135,18 @@ impl<const N: usize> Usage<N> {
         if account.used.fits(account.floor) {
             return None;
         }
+        self.exceeded_above_floor(user)
+    }
+
+    #[inline(never)]
+    fn exceeded_above_floor(&self, user: u32) -> Option<Vector<N>> {
+        let (measure, account) = (&self.measure, &self.users[user as usize]);
+        let leaf = &self.leaves[account.leaf as usize];
+        if measure.dominant_share(account.used)
+            < leaf.share_within_limit(measure, leaf.parts_share(measure, 0.0), account.weight)
+        {
+            return None;
+        }
         Some(self.user_limit(account.leaf)).filter(|&limit| self.is_over(user, limit))
     }
 
@@ -120,14 +154,15 @@ impl<const N: usize> Usage<N> {
     #[inline]
     pub fn is_over(&self, user: u32, unweighted_limit: Vector<N>) -> bool {
         let account = &self.users[user as usize];
-        let limit = self.measure.round_down(unweighted_limit.scaled(account.weight));
+        let weighted = || self.measure.round_down(unweighted_limit.scaled(account.weight));
+        let limit = if account.weight == 1.0 { unweighted_limit } else { weighted() };
         self.measure.compare(account.used, limit).is_gt()
     }
 
     /// The limit of a user of weight 1.
     pub fn user_limit(&self, leaf: u32) -> Vector<N> {
         let (measure, leaf) = (&self.measure, &self.leaves[leaf as usize]);
-        let consumed = measure.multiply_up(measure.total, leaf.ratio_sum as f32 / RATIO_UNIT);
+        let consumed = measure.multiply_up(measure.total, leaf.ratio_sum as f32);
         let capacity =
             if measure.compare(consumed, leaf.base).is_lt() { leaf.base } else { consumed + measure.minimum };
         let even_part = match leaf.active_weight {
@@ -141,16 +176,10 @@ impl<const N: usize> Usage<N> {
     /// A dominant share that [`Usage::user_limit`] does not exceed.
     #[inline]
     pub fn user_limit_ceiling(&self, leaf: u32) -> f64 {
-        let (measure, leaf) = (&self.measure, &self.leaves[leaf as usize]);
-        let consumed = leaf.ratio_sum as f64 / f64::from(RATIO_UNIT) + 2.0 * measure.step_share;
-        let least_part = consumed.max(leaf.base_share) * f64::from(leaf.minimum_percent) * 0.01;
-        let even_part = match leaf.active_weight {
-            0.0 => 0.0,
-            weight => measure.dominant_share(leaf.active_used + measure.minimum) / f64::from(weight),
-        };
-        // One step for the division's ceiling, which can tip the choice to the cap, and one for rounding the choice up.
-        let chosen = (even_part.max(least_part) + measure.step_share).min(leaf.cap_share);
-        (chosen + measure.step_share) * (1.0 + FLOAT_SLACK)
+        let (leaf, step) = (&self.leaves[leaf as usize], self.measure.step_share);
+        let rounded = leaf.parts_share(&self.measure, 2.0 * step) * (1.0 + FLOAT_SLACK) + step;
+        // Within a step of the cap, the cap may be chosen, and then rounded up itself.
+        if rounded < leaf.cap_share { rounded } else { leaf.cap_share * (1.0 + FLOAT_SLACK) + step }
     }
 
     /// A dominant share that [`Usage::user_limit`] must reach before this user is within it.
