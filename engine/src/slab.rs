@@ -61,6 +61,11 @@ impl<T> Slab<T> {
         Key { slot, generation: self.entries[slot as usize].generation }
     }
 
+    /// Sets aside address space for this many slots, if the system has it.
+    pub fn reserve(&mut self, slots: usize) {
+        _ = self.entries.try_reserve(slots.saturating_sub(self.entries.len()));
+    }
+
     /// The number of slots ever used.
     pub fn slots(&self) -> u32 {
         self.entries.len() as u32

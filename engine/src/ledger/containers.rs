@@ -57,6 +57,16 @@ impl Slab<ContainerRecord> {
 }
 
 impl<const N: usize> Ledger<N> {
+    /// Makes room for as many containers as the cluster could hold, so that no commit waits for the table to be copied.
+    /// Slots take memory only once they are used.
+    pub(super) fn reserve_containers(&mut self) {
+        const MOST_RESERVED: i64 = 1 << 22;
+        let measure = &self.usage.measure;
+        let most =
+            (0..N).filter_map(|i| measure.total.0[i].checked_div(measure.minimum.0[i])).fold(MOST_RESERVED, i64::min);
+        self.containers.reserve(most as usize);
+    }
+
     /// Records a container. The caller does the accounting.
     #[inline]
     pub(super) fn record_container(&mut self, node: u32, app: u32, size: u32) -> Key {

@@ -109,6 +109,10 @@ impl<const N: usize> Ledger<N> {
         &self.pending
     }
 
+    pub fn has_backlog(&self) -> bool {
+        self.pending.iter().any(|&pending| pending > 0)
+    }
+
     pub fn node_slots(&self) -> u32 {
         self.nodes.slots()
     }

@@ -105,6 +105,7 @@ impl<const N: usize> Ledger<N> {
         if std::mem::take(&mut self.cluster.resized) {
             self.usage.set_total(self.usage.measure.project(&self.cluster.total));
             self.changed.total = true;
+            self.reserve_containers();
             for leaf in 0..self.leaves.len() {
                 self.activate_waiting(leaf as u32);
             }

@@ -76,13 +76,14 @@ impl<const N: usize> Committer<N> {
     }
 
     fn open_round(&mut self, now: Duration) -> bool {
-        if self.ledger.is_held() || self.ledger.pending().iter().all(|&pending| pending == 0) {
+        if self.ledger.is_held() || !self.ledger.has_backlog() {
             self.settle(now);
             return true;
         }
         let (workers, free) = (self.crew.workers(), self.crew.free_workers().count());
         let divide = self.division.is_due(&self.ledger, workers);
-        if (divide || free == 0) && self.crew.expects_a_worker() {
+        // Undivided rounds keep to one worker, whose snapshots then stay small.
+        if self.crew.expects_a_worker(if divide { workers } else { 1 }) {
             if !self.crew.has_lost_patience(now) {
                 return false;
             }
@@ -141,9 +142,8 @@ impl<const N: usize> Committer<N> {
         self.ledger.outbox.records.push(Record::Settled);
         self.division.note_settled(self.ledger.outbox.stats.accepted);
         self.deliver(now);
-        if self.ledger.pending().iter().all(|&pending| pending == 0) {
-            self.crew.catch_up(&mut self.ledger, now);
-        }
+        // With a backlog, the next round is likely to be small and to need one worker.
+        self.crew.catch_up(if self.ledger.has_backlog() { 1 } else { usize::MAX }, &mut self.ledger, now);
     }
 
     fn deliver(&mut self, now: Duration) -> bool {

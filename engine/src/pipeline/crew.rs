@@ -121,9 +121,10 @@ impl<const N: usize> Crew<N> {
         self.seats.iter().position(|seat| seat.duty == Duty::Free)
     }
 
-    /// Whether a dismissed worker should be free in a moment.
-    pub fn expects_a_worker(&self) -> bool {
-        self.seats[..self.workers()].iter().any(|seat| seat.duty == Duty::Dismissed && !seat.silent)
+    /// Whether any of the first `wanted` workers that have not gone silent is dismissed, and so free in a moment.
+    pub fn expects_a_worker(&self, wanted: usize) -> bool {
+        let trusted = self.seats[..self.workers()].iter().filter(|seat| !seat.silent);
+        trusted.take(wanted).any(|seat| seat.duty == Duty::Dismissed)
     }
 
     pub fn give_up_on_dismissed(&mut self) {
@@ -154,10 +155,10 @@ impl<const N: usize> Crew<N> {
         seat.duty = Duty::Serving;
     }
 
-    /// Brings idle workers up to date, so that a cluster's registration is not paid for by its first ask.
-    pub fn catch_up(&mut self, ledger: &mut Ledger<N>, now: Duration) {
+    /// Brings the first `wanted` workers up to date while they are idle, so that the next round starts sooner.
+    pub fn catch_up(&mut self, wanted: usize, ledger: &mut Ledger<N>, now: Duration) {
         // With no workers, the standby does all the planning.
-        for seat in 0..self.workers().max(1) {
+        for seat in 0..self.workers().clamp(1, wanted) {
             let lag = self.journal.version() - self.seats[seat].version + ledger.unpublished_rows() as u64;
             if self.seats[seat].duty == Duty::Free && lag >= IDLE_LAG_ROWS {
                 self.start(seat, ledger, &Lane::default(), Pace { batch_size: 0, budget: 0 }, now);

@@ -9,6 +9,7 @@ mod nodes;
 mod offer;
 mod queues;
 mod refresh;
+mod sizes;
 mod users;
 
 use std::ops::Range;
@@ -46,7 +47,7 @@ struct LeafState<const N: usize> {
     /// The leaf's first app, while nothing has changed the leaf's order.
     front: Option<offer::Front<N>>,
     order: AppOrder,
-    /// The most of each resource among the sizes set aside for want of a node.
+    /// The most of each resource among the sizes skipped for want of a node.
     largest_roomless: Vector<N>,
     /// The least threshold among the users over the limit, or infinity.
     next_threshold: f64,
@@ -57,11 +58,11 @@ struct LeafState<const N: usize> {
 pub struct Planner<const N: usize> {
     usage: Usage<N>,
     nodes: nodes::NodeSnapshot<N>,
-    sizes: Vec<Vector<N>>,
+
     apps: Vec<AppRow>,
     asks: Vec<AskRow>,
     queues: queues::QueueOrder<N>,
-    demand: demand::Demand,
+    demand: demand::Demand<N>,
     /// By queue index; those of parents are unused.
     leaves: Vec<LeafState<N>>,
     /// For each leaf, its users who are over the limit, by the bits of their thresholds.
@@ -90,11 +91,11 @@ impl<const N: usize> Planner<N> {
         Self {
             nodes: nodes::NodeSnapshot::new(usage.measure.minimum),
             usage,
-            sizes: Vec::new(),
+
             apps: Vec::new(),
             asks: Vec::new(),
             queues: queues::QueueOrder::new(&tree),
-            demand: demand::Demand::default(),
+            demand: demand::Demand::new(tree.queues().len()),
             leaves: tree.queues().iter().map(leaf).collect(),
             users_over_limit: heaps::Heaps::default(),
             changed_apps: SlotSet::default(),

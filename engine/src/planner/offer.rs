@@ -33,7 +33,7 @@ impl<const N: usize> Planner<N> {
     /// Adds the next proposal, and books it.
     #[inline]
     pub(super) fn propose(&mut self, proposals: &mut Vec<Proposal>) -> Result<(), Halt> {
-        if self.demand.nothing_fits() {
+        if self.demand.sizes.nothing_fits() {
             return Err(Halt::Exhausted);
         }
         let sure = self.usage.headroom(ROOT, self.room(ROOT));
@@ -87,15 +87,16 @@ impl<const N: usize> Planner<N> {
             return self.short_of_headroom(leaf, Vector::ZERO);
         }
         if !self.fits_headroom(leaf, sure, self.leaves[leaf as usize].largest_roomless) {
-            self.restore_roomless(leaf);
+            // An ask that was skipped for want of a node holds up the whole leaf once it exceeds the headroom too.
+            self.unskip(leaf);
         }
-        while let Some(front) = self.leaves[leaf as usize].front.or_else(|| self.find_front(leaf)) {
+        while let Some(front) = self.leaves[leaf as usize].front.or_else(|| self.find_front(leaf, sure)) {
             if let Some(limit) = self.usage.exceeded_user_limit(front.user) {
                 self.block_user(leaf, &front, limit);
             } else if !self.fits_headroom(leaf, sure, front.size) {
                 let headroom = self.usage.headroom(leaf, self.room(leaf));
                 return self.short_of_headroom(leaf, headroom.each_max(Vector::ZERO));
-            } else if !self.demand.is_roomless(front.size_index)
+            } else if !self.demand.sizes.is_roomless(front.size_index)
                 && let Some(node) = self.nodes.find(front.size, &self.home, self.cursor)
             {
                 self.book(leaf, &front, node);
@@ -104,12 +105,7 @@ impl<const N: usize> Planner<N> {
                 return Answer::Halted(halt);
             }
         }
-        let state = &mut self.leaves[leaf as usize];
-        if !self.demand.has_roomless(leaf) {
-            state.largest_roomless = Vector::ZERO;
-        }
-        let needs = state.largest_roomless;
-        self.pass(leaf, Block { withheld: Vector::ZERO, needs })
+        self.pass(leaf, Block { withheld: Vector::ZERO, needs: self.leaves[leaf as usize].largest_roomless })
     }
 
     /// The real bounds of a queue that the offer has reached.
@@ -118,12 +114,12 @@ impl<const N: usize> Planner<N> {
         self.usage.room(queue, self.root_limit, &|parent| self.queues.terms(parent).withheld)
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_at_limit(&self, queue: u32, sure: Vector<N>) -> bool {
         !self.usage.measure.minimum.fits(sure) && self.usage.is_at_limit(queue, self.room(queue))
     }
 
-    #[inline]
+    #[inline(always)]
     fn fits_headroom(&self, queue: u32, sure: Vector<N>, amount: Vector<N>) -> bool {
         amount.fits(sure) || amount.fits(self.usage.headroom(queue, self.room(queue)))
     }
@@ -168,37 +164,40 @@ impl<const N: usize> Planner<N> {
     }
 
     #[inline(never)]
-    fn find_front(&mut self, leaf: u32) -> Option<Front<N>> {
-        let position = self.demand.first(leaf)?;
-        let app = &self.apps[position.app as usize];
-        let size_index = self.asks[app.first_ask as usize].size;
-        let front =
-            Front { size: self.sizes[size_index as usize], size_index, ask: app.first_ask, user: app.user, position };
+    fn find_front(&mut self, leaf: u32, sure: Vector<N>) -> Option<Front<N>> {
+        self.skip_roomless(leaf, sure);
+        let (position, size_index) = self.demand.first(leaf)?;
+        let (app, size) = (&self.apps[position.app as usize], self.demand.sizes.amounts(size_index));
+        let front = Front { size, size_index, ask: app.first_ask, user: app.user, position };
         self.leaves[leaf as usize].front = Some(front);
         Some(front)
     }
 
-    /// An ask that was passed for want of a node holds up the whole leaf once it exceeds the headroom too.
-    #[cold]
-    fn restore_roomless(&mut self, leaf: u32) {
-        self.demand.restore_roomless(leaf);
+    fn skip_roomless(&mut self, leaf: u32, headroom: Vector<N>) {
+        let state = &mut self.leaves[leaf as usize];
+        state.largest_roomless = state.largest_roomless.each_max(self.demand.skip_roomless(leaf, headroom));
+        state.front = None;
+    }
+
+    pub(super) fn unskip(&mut self, leaf: u32) {
+        self.demand.unskip(leaf);
         let state = &mut self.leaves[leaf as usize];
         (state.largest_roomless, state.front) = (Vector::ZERO, None);
     }
 
+    /// Skips a front that fits the headroom and no node.
     #[inline(never)]
     fn block_size(&mut self, leaf: u32, front: &Front<N>) -> Result<(), Halt> {
-        if !self.demand.is_roomless(front.size_index) {
+        if !self.demand.sizes.is_roomless(front.size_index) {
             if self.divided {
                 return Err(Halt::Contended);
             }
             // In a full cluster, this spares a visit to every leaf.
             self.nodes.find(self.usage.measure.minimum, &self.home, self.cursor).ok_or(Halt::Exhausted)?;
+            self.demand.sizes.mark_roomless(front.size_index);
         }
-        self.demand.block_size(front.position);
-        let state = &mut self.leaves[leaf as usize];
-        (state.largest_roomless, state.front) = (state.largest_roomless.each_max(front.size), None);
-        if self.demand.nothing_fits() { Err(Halt::Exhausted) } else { Ok(()) }
+        self.skip_roomless(leaf, front.size);
+        if self.demand.sizes.nothing_fits() { Err(Halt::Exhausted) } else { Ok(()) }
     }
 
     #[inline(always)]

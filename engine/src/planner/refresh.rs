@@ -16,7 +16,7 @@ impl<const N: usize> Planner<N> {
                     }
                 }
                 Row::Total(new) => total = Some(new),
-                Row::Size(index, size) => *entry(&mut self.sizes, index) = size,
+                Row::Size(index, size) => self.demand.sizes.define(index, size),
                 Row::Ask(slot, ask) => *entry(&mut self.asks, slot) = ask,
                 Row::App(slot, app) => {
                     *entry(&mut self.apps, slot) = app;
@@ -43,8 +43,11 @@ impl<const N: usize> Planner<N> {
             }
         }
         if let Some(freed) = freed {
-            self.demand
-                .wake_sizes(|size| self.sizes[size as usize].fits(freed), |leaf| self.changed_leaves.insert(leaf));
+            self.demand.sizes.wake(freed, |leaf| self.scratch.push(leaf));
+            while let Some(leaf) = self.scratch.pop() {
+                self.unskip(leaf);
+                self.changed_leaves.insert(leaf);
+            }
         }
         while let Some(leaf) = self.changed_leaves.pop() {
             self.leaves[leaf as usize].front = None;

@@ -147,7 +147,7 @@ impl<const N: usize> Usage<N> {
         (room.limit - self.queues[queue as usize].used).each_min(room.under_maximums)
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn is_at_limit(&self, queue: u32, room: Room<N>) -> bool {
         self.measure.compare(self.queues[queue as usize].used, room.limit).is_ge()
     }
