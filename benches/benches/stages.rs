@@ -5,10 +5,11 @@ use std::sync::Arc;
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
 use heddle_engine::internals::{Lane, Ledger, Planner, Proposal, Row};
 use heddle_engine::{Command, ContainerId, QueueTree, Ticket};
+use heddle_harness::allocator;
 use heddle_harness::bench::workload::{Scenario, Shape, Workload, asks};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 /// Proposals and events are handled in batches of this many, so that their buffers stay in cache as they do in use.
 const BATCH: usize = 2048;
@@ -59,6 +60,7 @@ fn time<T>(criterion: &mut Criterion, name: &str, elements: usize, fresh: impl F
 }
 
 fn stages(criterion: &mut Criterion) {
+    allocator::keep_freed_memory();
     let workload = Workload::new(Shape::of(Scenario::Burst), None).expect("the workload is valid");
     let burst = Burst { tree: Arc::new(workload.config.resolve().expect("the workload is valid")), workload };
     let snapshot: Vec<Row<2>> = burst.asked().all_rows().collect();

@@ -2,13 +2,15 @@
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use heddle_engine::{Driver, Options};
+use heddle_harness::allocator;
 use heddle_harness::bench::run::{Record, run};
 use heddle_harness::bench::workload::{Scenario, Shape, Workload};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 fn whole(criterion: &mut Criterion) {
+    allocator::keep_freed_memory();
     for scenario in [Scenario::Burst, Scenario::Churn, Scenario::Blocked] {
         let workload = Workload::new(Shape::of(scenario), None).expect("the workload is valid");
         let mut group = criterion.benchmark_group(format!("{scenario:?}").to_lowercase());

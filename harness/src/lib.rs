@@ -1,5 +1,6 @@
 //! What the `heddle` command is made of: workloads, trace readers, the simulator, the auditor and their reports.
 
+pub mod allocator;
 pub mod audit;
 pub mod bench;
 pub mod event_file;

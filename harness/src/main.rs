@@ -14,12 +14,13 @@ use heddle_harness::bench::workload::{Scenario, Shape, Workload};
 use heddle_harness::event_file::EventFile;
 use heddle_harness::simulate::setup::{DefaultSizes, Nodes, Setup};
 use heddle_harness::text::{count, printable};
-use heddle_harness::{bench, simulate};
+use heddle_harness::{allocator, bench, simulate};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 fn main() -> ExitCode {
+    allocator::keep_freed_memory();
     let passed = match cli::Cli::parse().command {
         cli::Command::Bench(arguments) => run_bench(&arguments),
         cli::Command::Simulate(arguments) => run_simulate(&arguments),

@@ -12,11 +12,13 @@ use crate::sync::{AtomicU64, Consumer, Doorbell, Ordering, Producer, RwLock, cha
 use crate::{Command, Resource, Stats, Ticket};
 
 /// The deliveries that the committer may be ahead of the reader.
-const RING_DELIVERIES: usize = if cfg!(loom) { 2 } else { 16 };
+const RING_DELIVERIES: usize = if cfg!(loom) { 2 } else { 8 };
+
+type CommandBatch = (Ticket, Vec<Command>);
 
 pub struct CommandPort {
     /// The gate. Senders hold it for reading; `None` is closed.
-    channel: RwLock<Option<channel::Sender<(Ticket, Vec<Command>)>>>,
+    channel: RwLock<Option<channel::Sender<CommandBatch>>>,
     /// Only counts. A sender's own reads follow its writes, and the gate orders the rest, so it is `Relaxed`.
     sent: AtomicU64,
     committer_bell: Arc<Doorbell>,
@@ -80,7 +82,7 @@ impl CallerPort {
 
 /// The committer's end.
 pub struct CommitterPort {
-    commands: channel::Receiver<(Ticket, Vec<Command>)>,
+    commands: channel::Receiver<CommandBatch>,
     deliveries: Producer<Delivery>,
     parcel: Delivery,
     pub bell: Arc<Doorbell>,
@@ -88,7 +90,7 @@ pub struct CommitterPort {
 }
 
 impl CommitterPort {
-    pub fn next_batch(&self) -> Option<(Ticket, Vec<Command>)> {
+    pub fn next_batch(&self) -> Option<CommandBatch> {
         self.commands.try_recv().ok()
     }
 

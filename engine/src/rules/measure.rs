@@ -234,7 +234,7 @@ mod tests {
         }
 
         #[test]
-        fn ratio_is_the_f32_division(amount in 0..1i64 << 40, total in 1..1i64 << 40, shift in 0..40) {
+        fn ratio_is_the_f32_division(amount in 0..1i64 << 40, total in 1..1i64 << 40, shift in 0..40u32) {
             let (amount, total) = (amount >> shift, (total >> shift).max(1));
             prop_assert_eq!(dominant([total, 0], Resource::new(1, 1)).ratio(Vector([amount, 0])), amount as f32 / total as f32);
         }

@@ -201,8 +201,25 @@ mod tests {
     use super::*;
     use crate::{Calculator, Capacity, Config, Resource};
 
-    proptest! {
-        #![proptest_config(ProptestConfig {
+    #[test]
+    fn the_ceiling_holds_where_rounding_tips_the_choice_to_the_cap() {
+        let mut leaf = QueueConfig::new("a", Capacity::Percent(1.875));
+        leaf.minimum_user_limit_percent = 1.0;
+        let mut config = Config::new([QueueConfig::new("b", Capacity::Percent(98.125)), leaf]);
+        config.calculator = Calculator::Dominant;
+        let mut usage = Usage::<2>::new(&config, Arc::new(config.resolve().unwrap()));
+        usage.set_total(Vector([447_161, 313]));
+        for user in 0..4 {
+            usage.open_user(user, 2, 1.0);
+            usage.set_asking_apps(user, 1);
+        }
+        // An even part of 5.25 vcores rounds up past the cap of 8,384 MB, which then rounds up too.
+        usage.charge(0, Vector([24_576, 20]));
+        assert_eq!(usage.user_limit(2), Vector([9216, 5]));
+        assert!(usage.measure.dominant_share(usage.user_limit(2)) <= usage.user_limit_ceiling(2));
+    }
+
+    proptest! { #![proptest_config(ProptestConfig {
             rng_seed: prop::test_runner::RngSeed::Fixed(1),
             ..ProptestConfig::with_cases(30_000)
         })]

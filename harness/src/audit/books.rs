@@ -2,18 +2,32 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use heddle_engine::{AppId, Capacity, Config, Container, ContainerId, NodeId, QueueConfig, Resource};
 
 use super::Violation;
 use super::activation::WaitingApps;
 use super::arithmetic::Arithmetic;
 
+/// The containers of a node or an app. Some may have ended; they are swept out before the list would grow.
+#[derive(Default)]
+pub struct Owned(pub Vec<ContainerId>);
+
+impl Owned {
+    fn add(&mut self, id: ContainerId, live: &HashMap<ContainerId, Placed>) {
+        if self.0.len() == self.0.capacity() {
+            self.0.retain(|id| live.contains_key(id));
+            self.0.reserve(self.0.len() / 2);
+        }
+        self.0.push(id);
+    }
+}
+
 pub struct Node {
     pub capacity: Resource,
     pub free: Resource,
     pub schedulable: bool,
-    pub containers: HashSet<ContainerId>,
+    pub containers: Owned,
 }
 
 #[derive(Default)]
@@ -85,7 +99,7 @@ pub struct App {
     pub used_mb: i64,
     /// Size and count, by priority and request id.
     pub asks: BTreeMap<(i32, u64), (Resource, u32)>,
-    pub containers: HashSet<ContainerId>,
+    pub containers: Owned,
 }
 
 pub struct Placed {
@@ -185,10 +199,10 @@ impl Books {
             self.sizes.push(container.size);
         }
         self.containers.insert(container.id, Placed { app: container.app, node: container.node, size });
-        let node = self.charge(container.app, container.node, container.size);
-        node.containers.insert(container.id);
-        let app = self.app_mut(container.app);
-        app.containers.insert(container.id);
+        self.charge(container.app, container.node, container.size);
+        self.nodes.entry(container.node).and_modify(|node| node.containers.add(container.id, &self.containers));
+        let app = self.apps.get_mut(&container.app).expect("the allocation was checked");
+        app.containers.add(container.id, &self.containers);
         if container.is_master {
             app.master = Some(container.id);
         }
@@ -200,13 +214,13 @@ impl Books {
     /// Ends a container, if it is live. Returns its app, and whether it was that app's master.
     pub fn release(&mut self, id: ContainerId) -> Option<(AppId, bool)> {
         let placed = self.containers.remove(&id)?;
-        self.charge(placed.app, placed.node, Resource::ZERO - self.sizes[placed.size]).containers.remove(&id);
+        self.charge(placed.app, placed.node, Resource::ZERO - self.sizes[placed.size]);
         let app = self.app_mut(placed.app);
-        app.containers.remove(&id);
+
         Some((placed.app, app.master.take_if(|master| *master == id).is_some()))
     }
 
-    fn charge(&mut self, app: AppId, node: NodeId, amount: Resource) -> &mut Node {
+    fn charge(&mut self, app: AppId, node: NodeId, amount: Resource) {
         self.change_user(app, |user| user.used += amount);
         let app = self.app_mut(app);
         app.used_mb += amount.memory_mb();
@@ -215,9 +229,7 @@ impl Books {
             self.queues[queue].used += amount;
             next = self.queues[queue].parent;
         }
-        let node = self.nodes.get_mut(&node).expect("a live container's node is on the books");
-        node.free -= amount;
-        node
+        self.nodes.entry(node).and_modify(|node| node.free -= amount);
     }
 
     pub fn set_ask(&mut self, id: AppId, name: (i32, u64), size: Resource, count: u32) {

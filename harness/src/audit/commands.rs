@@ -43,7 +43,7 @@ impl Books {
     }
 
     fn remove_node(&mut self, node: NodeId, effects: &mut Effects) -> Option<()> {
-        let containers: Vec<ContainerId> = self.nodes.get(&node)?.containers.iter().copied().collect();
+        let containers = std::mem::take(&mut self.nodes.get_mut(&node)?.containers.0);
         let mut orphans: Vec<AppId> = containers.into_iter().filter_map(|id| self.end_container(id, effects)).collect();
         let capacity = self.nodes.remove(&node)?.capacity;
         self.count_node(capacity, -1);
@@ -131,7 +131,7 @@ impl Books {
 
     fn end_attempt(&mut self, app: AppId, effects: &mut Effects) {
         self.follow_cluster_size(effects);
-        for container in std::mem::take(&mut self.app_mut(app).containers) {
+        for container in std::mem::take(&mut self.app_mut(app).containers.0) {
             self.end_container(container, effects);
         }
         while let Some(&name) = self.apps[&app].asks.keys().next() {

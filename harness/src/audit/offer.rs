@@ -39,7 +39,7 @@ struct Offer<'a> {
 impl Books {
     /// The app that gets the next container, if any does.
     pub fn next_in_order(&self) -> Option<AppId> {
-        Offer::new(self).to_queue(0, self.math.total).break_value()
+        Offer::new(self).try_queue(0, self.math.total).break_value()
     }
 
     /// About the steps that [`Books::next_in_order`] takes.
@@ -136,19 +136,19 @@ impl<'a> Offer<'a> {
             .or_insert_with(|| nodes.values().any(|node| node.schedulable && math.fits(&size, &node.free)))
     }
 
-    fn to_queue(&mut self, index: usize, limit: Resource) -> Offered {
+    fn try_queue(&mut self, index: usize, limit: Resource) -> Offered {
         let (books, queue) = (self.books, &self.books.queues[index]);
         let mut withheld = Resource::ZERO;
         if books.math.compare(&queue.used, &limit).is_ge() {
             return ControlFlow::Continue(withheld);
         }
         for child in books.children_in_order(index) {
-            withheld += self.to_queue(child, books.child_limit(child, limit, withheld))?;
+            withheld += self.try_queue(child, books.child_limit(child, limit, withheld))?;
         }
-        if queue.wanting.is_empty() { ControlFlow::Continue(withheld) } else { self.to_apps(index, limit) }
+        if queue.wanting.is_empty() { ControlFlow::Continue(withheld) } else { self.try_apps(index, limit) }
     }
 
-    fn to_apps(&mut self, leaf: usize, limit: Resource) -> Offered {
+    fn try_apps(&mut self, leaf: usize, limit: Resource) -> Offered {
         let (books, math) = (self.books, &self.books.math);
         let below_root = books.lineage(leaf).filter(|&queue| queue != 0).map(|queue| &books.queues[queue]);
         let headroom = below_root.fold(limit - books.queues[leaf].used, |headroom, queue| {

@@ -1,0 +1,63 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<configuration>
+  <property>
+    <name>yarn.scheduler.capacity.resource-calculator</name>
+    <value>org.apache.hadoop.yarn.util.resource.DominantResourceCalculator</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.maximum-am-resource-percent</name>
+    <value>0.2</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.queues</name>
+    <value>production,research</value>
+  </property>
+
+  <!-- Production has most of the cluster, and may borrow the rest. -->
+  <property>
+    <name>yarn.scheduler.capacity.root.production.capacity</name>
+    <value>70</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.production.queues</name>
+    <value>etl,reports</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.production.etl.capacity</name>
+    <value>60</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.production.etl.user-limit-factor</name>
+    <value>3</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.production.reports.capacity</name>
+    <value>40</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.production.reports.user-limit-factor</name>
+    <value>3</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.production.reports.ordering-policy</name>
+    <value>fair</value>
+  </property>
+
+  <!-- Research never takes more than half, and shares that among its users. -->
+  <property>
+    <name>yarn.scheduler.capacity.root.research.capacity</name>
+    <value>30</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.maximum-capacity</name>
+    <value>50</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.minimum-user-limit-percent</name>
+    <value>25</value>
+  </property>
+  <property>
+    <name>yarn.scheduler.capacity.root.research.user-limit-factor</name>
+    <value>2</value>
+  </property>
+</configuration>

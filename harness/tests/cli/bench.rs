@@ -1,0 +1,117 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Folder, Row};
+
+const SMALL: &str = "bench --nodes 1000 --tasks 10000 --runs 1";
+
+/// The vcores that each leaf gets in these allocations.
+fn vcores_by_leaf(rows: &[Row]) -> BTreeMap<&str, i64> {
+    let mut held = BTreeMap::new();
+    rows.iter()
+        .for_each(|row| *held.entry(row["queue"].as_str()).or_default() += row["vcores"].parse::<i64>().unwrap());
+    held
+}
+
+#[test]
+fn burst_reports_its_fields_and_writes_the_workloads_names() {
+    let folder = Folder::new();
+    let (report, rows) = folder.events(SMALL);
+    assert!(folder.read("events.csv").starts_with(
+        "time_ms,event,container,app,queue,user,node,memory_mb,vcores\n0,allocate,0,a0,root.p0.q0,u0,n0,1024,1\n"
+    ));
+    assert_eq!((&report["allocations"], rows.len()), (&10_000.into(), 10_000));
+    assert_eq!(report["proposals"].as_u64(), Some(10_000 + report["rejected"].as_u64().unwrap()));
+    let latencies = ["p50", "p99", "p999", "max"].map(|quantile| report["latency_us"][quantile].as_f64().unwrap());
+    assert!(latencies[0] > 0.0 && latencies.is_sorted() && report["allocations_per_sec"].as_u64() > Some(0));
+    assert_eq!(report["vcores_used"], vcores_by_leaf(&rows).values().sum::<i64>() as f64 / 48_000.0);
+    let last_app: Vec<_> = rows.iter().filter(|row| row["app"] == "a1999").collect();
+    assert_eq!(
+        ["queue", "user", "memory_mb", "vcores"].map(|column| &last_app[0][column]),
+        ["root.p19.q199", "u999", "2048", "3"]
+    );
+    assert_eq!(last_app.len(), 5);
+}
+
+#[test]
+fn any_number_of_workers_commits_a_burst_in_the_order_of_one_thread() {
+    for seed in [0, 1] {
+        let [alone, others @ ..] = [0, 1, 4, 8].map(|workers| {
+            Folder::new()
+                .events(&format!("bench --runs 1 --tasks 40000 --nodes 4000 --seed {seed} --workers {workers}"))
+                .1
+        });
+        for rows in others {
+            assert!(rows.iter().map(|row| &row["app"]).eq(alone.iter().map(|row| &row["app"])));
+            assert!(rows.iter().map(|row| &row["node"]).collect::<BTreeSet<_>>().len() >= 3600);
+        }
+    }
+}
+
+#[test]
+fn churn_fills_the_cluster_as_one_thread_does_and_keeps_it_full() {
+    let [alone, divided] = [0, 8].map(|workers| {
+        Folder::new().events(&format!("bench --scenario churn --runs 1 --tasks 40000 --nodes 4000 --workers {workers}"))
+    });
+    let filled = |rows: &[Row]| rows.iter().position(|row| row["event"] == "release").unwrap();
+    let (expected, found) =
+        (vcores_by_leaf(&alone.1[..filled(&alone.1)]), vcores_by_leaf(&divided.1[..filled(&divided.1)]));
+    let guarantee = 4000 * 48 / 200;
+    assert!(
+        expected.len() == 200 && expected.iter().all(|(leaf, vcores)| (found[leaf] - vcores).abs() <= guarantee / 20)
+    );
+    assert!(divided.0["allocations"].as_u64() >= Some(40_000) && divided.0["vcores_used"].as_f64() > Some(0.98));
+}
+
+#[test]
+fn blocked_apps_get_nothing_once_the_burst_begins() {
+    let (report, rows) = Folder::new().events(&format!("{SMALL} --scenario blocked"));
+    let (older, burst) = rows.split_at(rows.len() - 10_000);
+    assert_eq!((&report["allocations"], &report["unplaced"]), (&10_000.into(), &0.into()));
+    assert!(
+        !older.is_empty()
+            && older.iter().all(|row| row["user"].starts_with('v'))
+            && burst.iter().all(|row| row["user"].starts_with('u'))
+    );
+}
+
+#[test]
+fn one_thread_writes_the_same_events_twice() {
+    let [first, second] =
+        [(); 2].map(|()| Folder::new().events(&format!("{SMALL} --scenario churn --workers 0 --seed 9")).1);
+    assert!(first.len() > 20_000 && first == second);
+}
+
+#[test]
+fn tasks_that_limits_leave_unplaced_are_counted_with_the_cause() {
+    let report = Folder::new().json("bench --nodes 1000 --apps 1 --tasks 1000 --runs 1");
+    // Twice the leaf's 240 vcores, and the one more that a user at the limit gets.
+    assert_eq!((&report["allocations"], &report["unplaced"]), (&481.into(), &519.into()));
+    assert!(
+        Folder::new()
+            .run("bench --nodes 1000 --apps 1 --tasks 1000 --runs 1")
+            .stdout
+            .contains("519 tasks were not placed: the user is over the user limit")
+    );
+}
+
+#[test]
+fn a_churn_with_no_backlog_ends_and_says_so() {
+    let outcome = Folder::new().run("bench --scenario churn --tasks 2000 --runs 1");
+    assert!(outcome.status == 0 && outcome.stderr.contains("no backlog"));
+}
+
+#[test]
+fn a_configuration_spreads_the_apps_and_names_what_it_does_not_honour() {
+    let queues = [("root.queues", "a,b"), ("root.a.capacity", "50"), ("root.b.capacity", "50")];
+    let folder = Folder::new()
+        .with_conf(&[&queues[..], &[("root.b.maximum-allocation-mb", "4096"), ("node-locality-delay", "3")]].concat());
+    let arguments = "bench --conf conf.xml --nodes 100 --apps 28 --tasks 280 --runs 1";
+    let (report, rows) = folder.events(arguments);
+    assert_eq!(vcores_by_leaf(&rows), BTreeMap::from([("root.a", 140), ("root.b", 100)]));
+    assert!(
+        report["unplaced"] == 40 && report["unplaced_causes"][0]["cause"].as_str().unwrap().contains("memory-mb=8192")
+    );
+    assert!(
+        folder.run(arguments).stderr.contains("conf.xml:6: yarn.scheduler.capacity.node-locality-delay: not honoured")
+    );
+}

@@ -1,0 +1,112 @@
+//! The `heddle` command, run as users run it.
+
+mod bench;
+mod simulate;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+/// A row of an events file, by column.
+type Row = BTreeMap<String, String>;
+
+struct Outcome {
+    status: i32,
+    stdout: String,
+    stderr: String,
+}
+
+/// A folder to run in.
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn with(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
+        std::fs::write(self.0.path().join(name), contents).unwrap();
+        self
+    }
+
+    /// Adds `conf.xml`, with these `yarn.scheduler.capacity` settings.
+    fn with_conf(self, settings: &[(&str, &str)]) -> Self {
+        let property = |(key, value): &(&str, &str)| {
+            format!("<property><name>yarn.scheduler.capacity.{key}</name><value>{value}</value></property>\n")
+        };
+        self.with(
+            "conf.xml",
+            format!("<configuration>\n{}</configuration>", settings.iter().map(property).collect::<String>()),
+        )
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    fn run(&self, arguments: &str) -> Outcome {
+        run_in(self.0.path(), arguments)
+    }
+
+    /// The report of a run that passes its audit.
+    fn json(&self, arguments: &str) -> Value {
+        let outcome = self.run(&format!("{arguments} --json"));
+        assert_eq!(outcome.status, 0, "{arguments}: {}", outcome.stderr);
+        let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
+        assert_eq!(report["audit"], "passed");
+        report
+    }
+
+    fn events(&self, arguments: &str) -> (Value, Vec<Row>) {
+        let report = self.json(&format!("{arguments} --events events.csv"));
+        (
+            report,
+            csv::Reader::from_reader(self.read("events.csv").as_bytes()).deserialize().map(Result::unwrap).collect(),
+        )
+    }
+}
+
+fn run_in(folder: &Path, arguments: &str) -> Outcome {
+    let output = Command::new(env!("CARGO_BIN_EXE_heddle"))
+        .args(arguments.split_whitespace())
+        .current_dir(folder)
+        .output()
+        .unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Outcome { status: output.status.code().unwrap(), stdout, stderr }
+}
+
+fn checkout() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+#[test]
+fn the_readmes_commands_run() {
+    let readme = std::fs::read_to_string(checkout().join("README.md")).unwrap().replace("\\\n", "");
+    let commands: Vec<&str> = readme.lines().filter_map(|line| line.strip_prefix("cargo run --release -- ")).collect();
+    assert_eq!(commands.len(), 2);
+    for command in commands {
+        let outcome = run_in(&checkout(), command);
+        assert!(
+            outcome.status == 0 && outcome.stdout.ends_with("passed\n") && outcome.stderr.is_empty(),
+            "{command}: {}",
+            outcome.stderr
+        );
+    }
+}
+
+#[test]
+fn bad_usage_exits_with_2() {
+    for arguments in [
+        "",
+        "bench --nodes 0",
+        "bench --workers 65",
+        "bench --scenario none",
+        "simulate --nodes 1",
+        "simulate --trace t --nodes 1 --node-size 8G",
+    ] {
+        assert_eq!(Folder::new().run(arguments).status, 2, "{arguments}");
+    }
+}
