@@ -89,10 +89,15 @@ impl Reader<'_> {
             size,
             durations_ms,
         };
+        let (queue, user) = (job.text("job.queue.name")?, job.text("job.user")?);
+        let start_ms = job.number("job.start.ms", 0..=MAX_MS)?;
+        self.notes.extend(queue.is_none().then_some("jobs with no job.queue.name go to the queue default"));
+        self.notes.extend(user.is_none().then_some("jobs with no job.user belong to the user default"));
+        self.notes.extend(start_ms.is_none().then_some("jobs with no job.start.ms are submitted at 0"));
         let plan = Rc::new(JobPlan {
-            queue: job.text("job.queue.name")?.unwrap_or_else(|| "default".into()),
-            user: job.text("job.user")?.unwrap_or_else(|| "default".into()),
-            submit_ms: job.number("job.start.ms", 0..=MAX_MS)?.unwrap_or(0) as u64,
+            queue: queue.unwrap_or_else(|| "default".into()),
+            user: user.unwrap_or_else(|| "default".into()),
+            submit_ms: start_ms.unwrap_or(0) as u64,
             master: job.amounts("am.", self.extra_resources)?,
             groups: groups.into_iter().map(group).collect(),
         });

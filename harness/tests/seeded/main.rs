@@ -129,7 +129,8 @@ fn commands_that_overtake_proposals_break_no_rule() {
 
 #[test]
 fn real_threads_break_no_rule() {
-    let run = |seed: u64| Run::new(seed, Driver::Threads { workers: 1 + seed as usize % 5 }).play(seed % 3 > 0);
+    let run =
+        |seed: u64| Run::new(seed, Driver::Threads { workers: 1 + seed as usize % 5 }).play(!seed.is_multiple_of(3));
     assert!(seeds(100).map(|seed| run(seed).engine.stats().accepted).sum::<u64>() > 30_000);
 }
 
