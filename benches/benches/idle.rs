@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 use heddle_engine::{Driver, Engine, Error, Event, Options};
-use heddle_harness::bench::workload::{Scenario, Shape, Workload, asks};
+use heddle_harness::bench::workload::{Scenario, Shape, Workload};
 
 const WATCH: Duration = Duration::from_secs(2);
 
@@ -13,8 +13,11 @@ fn main() -> Result<(), Error> {
     for workers in [1, 8] {
         let mut engine = Engine::start(&workload.config, &Options::new(Driver::with_workers(workers)))?;
         engine.run(workload.registration())?;
-        let placed =
-            engine.run(asks(&workload.apps))?.iter().filter(|event| matches!(event, Event::Allocated(_))).count();
+        let placed = engine
+            .run(workload.asks(&workload.apps))?
+            .iter()
+            .filter(|event| matches!(event, Event::Allocated(_)))
+            .count();
         let pending = workload.apps.iter().map(|app| app.tasks as usize).sum::<usize>() - placed;
         let (cpu, wall) = (ProcessTime::now(), Instant::now());
         std::thread::sleep(WATCH);

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
-use heddle_engine::internals::{Lane, Ledger, Planner, Proposal, Row};
+use heddle_engine::internals::{Lane, Ledger, Planner, Proposal, Snapshot};
 use heddle_engine::{Command, ContainerId, QueueTree, Ticket};
 use heddle_harness::allocator;
-use heddle_harness::bench::workload::{Scenario, Shape, Workload, asks};
+use heddle_harness::bench::workload::{Scenario, Shape, Workload};
 
 #[global_allocator]
 static ALLOCATOR: allocator::Allocator = allocator::Allocator;
@@ -28,11 +28,11 @@ impl Burst {
 
     fn asked(&self) -> Ledger<2> {
         let mut ledger = self.registered();
-        ledger.execute(Ticket(1), asks(&self.workload.apps));
+        ledger.execute(Ticket(1), self.workload.asks(&self.workload.apps));
         ledger
     }
 
-    fn planner(&self, snapshot: &[Row<2>]) -> Planner<2> {
+    fn planner(&self, snapshot: &Snapshot<2>) -> Planner<2> {
         let mut planner = Planner::new(&self.workload.config, Arc::clone(&self.tree));
         planner.begin(snapshot, &Lane::default());
         planner
@@ -63,20 +63,22 @@ fn stages(criterion: &mut Criterion) {
     allocator::keep_freed_memory();
     let workload = Workload::new(Shape::of(Scenario::Burst), None).expect("the workload is valid");
     let burst = Burst { tree: Arc::new(workload.config.resolve().expect("the workload is valid")), workload };
-    let snapshot: Vec<Row<2>> = burst.asked().all_rows().collect();
+    let (ledger, mut snapshot) = (burst.asked(), Snapshot::default());
+    ledger.snapshot_all(&mut snapshot);
+    let rows = snapshot.rows.len() + snapshot.nodes.len();
     let mut proposals = Vec::new();
     burst.planner(&snapshot).plan(&mut proposals, usize::MAX).expect_err("planning ends");
     let (apps, tasks) = (&burst.workload.apps, proposals.len());
 
-    let unasked = || (burst.registered(), asks(apps));
+    let unasked = || (burst.registered(), burst.workload.asks(apps));
     time(criterion, "take asks", apps.len(), unasked, |(ledger, asks)| ledger.execute(Ticket(1), std::mem::take(asks)));
-    let unpublished = || (burst.asked(), Vec::with_capacity(snapshot.len()));
-    time(criterion, "publish rows", snapshot.len(), unpublished, |(ledger, rows)| ledger.publish(|row| rows.push(row)));
+    let unpublished = || (burst.asked(), Vec::with_capacity(rows), Vec::with_capacity(rows));
+    time(criterion, "publish rows", rows, unpublished, |(ledger, rows, nodes)| ledger.publish(rows, nodes));
     time(
         criterion,
         "read rows",
-        snapshot.len(),
-        || burst.planner(&[]),
+        rows,
+        || burst.planner(&Snapshot::default()),
         |planner| planner.begin(&snapshot, &Lane::default()),
     );
     let unplanned = || (burst.planner(&snapshot), Vec::with_capacity(BATCH));

@@ -11,7 +11,7 @@ static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 fn whole(criterion: &mut Criterion) {
     allocator::keep_freed_memory();
-    for scenario in [Scenario::Burst, Scenario::Churn, Scenario::Blocked] {
+    for scenario in [Scenario::Burst, Scenario::Churn, Scenario::Blocked, Scenario::Locality, Scenario::Hotspot] {
         let workload = Workload::new(Shape::of(scenario), None).expect("the workload is valid");
         let mut group = criterion.benchmark_group(format!("{scenario:?}").to_lowercase());
         group

@@ -20,36 +20,33 @@
 #![warn(missing_docs)]
 #![cfg_attr(feature = "internals", allow(missing_docs, clippy::len_without_is_empty))]
 
-mod command;
+mod api;
 mod config;
-mod event;
+mod heaps;
 mod ledger;
 mod pipeline;
+mod places;
 mod planner;
-mod resource;
 mod rules;
 mod runtime;
 mod slab;
 mod snapshot;
-mod stats;
 mod sync;
 
-pub use command::{App, AppId, Ask, Command, ContainerId, Node, NodeId, Ticket};
+pub use api::*;
 pub use config::{
-    AppOrder, Calculator, Capacity, Config, ConfigError, Queue, QueueConfig, QueueOrder, QueueTree, hadoop,
+    AppOrder, Calculator, Capacity, Config, ConfigError, LocalityDelay, NodeChoice, PartitionAccess, PartitionConfig,
+    PartitionRules, Queue, QueueConfig, QueueOrder, QueueTree, Share, hadoop,
 };
-pub use event::{Container, Event, EventBuffer, Events, Refusal, ReleaseCause};
-pub use resource::Resource;
-pub use runtime::{Driver, Engine, Error, Options, Pinning, Sender};
-pub use stats::{Rejection, Stats};
+pub use runtime::{Clock, Driver, Engine, Error, Options, Pinning, Sender};
 
 /// The stages of the pipeline, for the loom models and the benchmarks. Not a stable API.
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals {
     pub use crate::ledger::Ledger;
-    pub use crate::pipeline::{Committer, Layout, Pipeline, Worker};
+    pub use crate::pipeline::{Committer, Layout, Pipeline, Timing, Worker};
     pub use crate::planner::{Lane, Planner};
-    pub use crate::snapshot::{Proposal, Row};
+    pub use crate::snapshot::{Action, Proposal, Snapshot};
     pub use crate::sync::{Doorbell, ring};
 }

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::snapshot::{Key, NONE};
+use crate::snapshot::{CLOSED, Key};
 
 #[derive(Debug)]
 struct Entry<T> {
@@ -29,7 +29,7 @@ impl<T> Slab<T> {
     pub fn insert(&mut self, value: T) -> Key {
         let Some(slot) = self.free.pop() else {
             let slot = self.slots();
-            assert!(slot < NONE, "a table of the ledger is out of slots");
+            assert!(slot < CLOSED, "a table of the ledger is out of slots");
             self.entries.push(Entry { generation: 1, value });
             return Key { slot, generation: 1 };
         };
@@ -108,6 +108,17 @@ impl SlotSet {
         let slot = self.members.pop()?;
         self.present[slot as usize] = false;
         Some(slot)
+    }
+
+    /// Takes out each member as it is reached. It must be run to its end.
+    #[inline]
+    pub fn drain(&mut self) -> impl Iterator<Item = u32> {
+        self.members.drain(..).inspect(|&slot| self.present[slot as usize] = false)
+    }
+
+    /// Moves all of `other`'s members here.
+    pub fn absorb(&mut self, other: &mut Self) {
+        other.drain().for_each(|slot| self.insert(slot));
     }
 
     pub fn len(&self) -> usize {

@@ -2,11 +2,23 @@
 //!
 //! A row holds the whole current value of one slot, so rows can be repeated, and the last one for a slot wins. A
 //! snapshot is a run of rows: those changed since the reader's last one, or all of them for a reader far behind.
+//! What has no fixed size is attached to it, as it stands when the snapshot is cut.
 
-use crate::rules::{QueueKey, Usage, Vector};
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::places::{Address, Claim, Site, Table};
+use crate::rules::{Patience, QueueKey, Vector};
+use crate::{Locality, Name};
 
 /// No slot.
 pub const NONE: u32 = u32::MAX;
+/// In place of an ask: the node is gone, or takes no containers.
+pub const CLOSED: u32 = NONE - 1;
+/// The index of the default partition.
+pub const DEFAULT_PARTITION: u8 = 0;
+/// Stands for the partition of an app that has asked in more than one.
+pub const SEVERAL_PARTITIONS: u8 = u8::MAX;
 
 /// A slot, and which of its successive owners is meant.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,33 +27,75 @@ pub struct Key {
     pub generation: u32,
 }
 
-/// A commit request for one container.
+/// What a proposal asks the committer to do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Action {
+    #[default]
+    Allocate,
+    Reserve,
+    /// Start the timer that opens the ask's next level of locality. It names no node.
+    AwaitLocality,
+    /// Start the timer that lets the ask borrow. It names no node.
+    AwaitLoan,
+}
+
+/// A commit request for one container or reservation.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Proposal {
     pub ask: Key,
     pub node: Key,
     /// The place of the ask's top-level queue when it was planned. Lanes are merged by it.
     pub order: QueueKey,
+    /// The node whose reservation for this ask ends in the same commit, if any. To fulfil one, it is `node`.
+    pub gives_up: u32,
+    pub claim: Claim,
+    pub action: Action,
+}
+
+impl Proposal {
+    /// Whether the search for the next node starts after this one.
+    #[inline]
+    pub fn moves_cursor(&self) -> bool {
+        self.action == Action::Allocate && self.claim.locality == Locality::Any
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Row<const N: usize> {
-    Total(Vector<N>),
+    /// Its name is attached.
+    Partition(u8),
+    /// A partition's size. All are sent together, and stand for any change of a site.
+    Total {
+        partition: u8,
+        nodes: u32,
+        total: Vector<N>,
+    },
     Size(u32, Vector<N>),
-    /// `free` is `None` for a node that is gone or takes no containers.
-    Node {
-        key: Key,
-        free: Option<Vector<N>>,
-    },
-    User {
-        slot: u32,
-        leaf: u32,
-        weight: f32,
-        asking_apps: u32,
-        used: Vector<N>,
-    },
+    /// The node's own row comes with it.
+    Site(Key, Site<N>),
+    /// One for each partition.
+    User(u8, UserRow<N>),
     App(u32, AppRow),
     Ask(u32, AskRow),
+}
+
+/// Most rows are of nodes, and moving their bytes between cores is much of a round. So these travel apart, and short.
+#[derive(Clone, Copy, Debug)]
+pub struct NodeRow<const N: usize> {
+    pub slot: u32,
+    /// The ask that has reserved it; or else [`NONE`], or [`CLOSED`].
+    pub reserved_for: u32,
+    /// [`Resource::MAX_AMOUNT`](crate::Resource::MAX_AMOUNT) lets these be 32 bits.
+    pub free: [i32; N],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct UserRow<const N: usize> {
+    pub slot: u32,
+    pub leaf: u32,
+    pub weight: f32,
+    pub asking_apps: u32,
+    pub used: Vector<N>,
 }
 
 /// What planning needs of an app.
@@ -55,15 +109,29 @@ pub struct AppRow {
     pub user: u32,
     /// The head of its asks, in the order that they are served.
     pub first_ask: u32,
+    /// The one that all its asks have been for, or [`SEVERAL_PARTITIONS`].
+    pub partition: u8,
     pub activated: bool,
     /// Whether it is among its user's asking apps.
     pub asking: bool,
+    /// If so, the list is attached.
+    pub has_blacklist: bool,
 }
 
 impl Default for AppRow {
     fn default() -> Self {
-        let (activated, asking) = (false, false);
-        Self { used_mb: 0, pending_mb: 0, arrival: 0, priority: 0, user: 0, first_ask: NONE, activated, asking }
+        Self {
+            used_mb: 0,
+            pending_mb: 0,
+            arrival: 0,
+            priority: 0,
+            user: 0,
+            first_ask: NONE,
+            partition: DEFAULT_PARTITION,
+            activated: false,
+            asking: false,
+            has_blacklist: false,
+        }
     }
 }
 
@@ -74,13 +142,6 @@ impl AppRow {
         self.used_mb += memory_mb as u64;
         self.pending_mb = self.pending_mb.wrapping_sub(memory_mb as u64);
     }
-
-    /// Counts the app among its user's asking apps, or no longer.
-    pub fn set_asking<const N: usize>(&mut self, asking: bool, usage: &mut Usage<N>) {
-        let others = usage.users[self.user as usize].asking_apps - u32::from(self.asking);
-        usage.set_asking_apps(self.user, others + u32::from(asking));
-        self.asking = asking;
-    }
 }
 
 /// What planning needs of an ask.
@@ -89,8 +150,38 @@ pub struct AskRow {
     pub generation: u32,
     pub size: u32,
     pub count: u32,
+    /// The nodes that it has reserved: at most `count`.
+    pub reserved: u32,
+    pub app: u32,
     /// The app's next ask.
     pub next: u32,
+    pub patience: Patience,
+    pub partition: u8,
+    /// If so, they are attached.
+    pub has_places: bool,
+}
+
+/// The locations that an app must not get, in order.
+#[derive(Clone, Debug, Default)]
+pub struct Blacklist(pub Arc<[u32]>);
+
+impl Blacklist {
+    pub fn bars(&self, Address { host, rack }: Address) -> bool {
+        self.0.binary_search(&host).is_ok() || self.0.binary_search(&rack).is_ok()
+    }
+}
+
+#[derive(Default)]
+pub struct Snapshot<const N: usize> {
+    pub rows: Vec<Row<N>>,
+    pub nodes: Vec<NodeRow<N>>,
+    /// Each with its name, and whether it lends.
+    pub partitions: Vec<(u8, Name, bool)>,
+    /// By ask, each with its part of `left`.
+    pub places: Vec<(u32, Table, Range<u32>)>,
+    pub left: Vec<u32>,
+    /// By app.
+    pub blacklists: Vec<(u32, Blacklist)>,
 }
 
 /// The entry at `index`, after growing the table to hold it.

@@ -63,7 +63,7 @@ fn every_scheduling_setting_without_effect_is_named() {
         ("root.c.capacity", "5"),
         ("root.a.maximum-capacity", "[memory=1024]"),
         ("root.b.ordering-policy.fair.enable-size-based-weight", "yes"),
-        ("yarn.node-labels.enabled", "true"),
+        ("yarn.acl.enable", "true"),
     ];
     let others = [("root.b.user-limit-factor", "2"), ("yarn.resourcemanager.hostname", "localhost")];
     let warnings = load_text(&two_queues(&[&ignored[..], &others].concat())).unwrap().warnings;
@@ -168,8 +168,8 @@ fn differences(folder: &Path) -> Option<Vec<String>> {
         let (recorded, settings) = (&verdict["queues"][&queue.path], &queue.settings);
         let mut values = vec![(&recorded["state"], Value::from(if queue.stopped { "STOPPED" } else { "RUNNING" }))];
         for (field, amounts) in [
-            ("min", queue.guarantee(&cluster)),
-            ("max", queue.maximum(&cluster)),
+            ("min", queue.share.guarantee_of(&cluster)),
+            ("max", queue.share.maximum_of(&cluster)),
             ("max_allocation", queue.maximum_allocation),
         ] {
             values.extend(names.iter().enumerate().map(|(i, name)| (&recorded[field][name], amounts[i].into())));

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand, value_parser};
-use heddle_engine::Driver;
+use heddle_engine::{Driver, NodeChoice};
+use heddle_harness::bench::preferences::Requests;
 use heddle_harness::bench::workload::{Scenario, Shape};
 use heddle_harness::simulate::setup::Nodes;
 use heddle_harness::trace::{Amounts, MAX_NODES};
@@ -27,6 +28,9 @@ pub enum Command {
     /// Replay a trace in Hadoop's SLS format, in virtual time
     #[command(after_help = "Example:\n  heddle simulate --conf /etc/hadoop/conf --trace sls-jobs.json --nodes 100")]
     Simulate(Simulate),
+    /// Run a script of cluster changes and asks, and print what it observes
+    #[command(after_help = "Example:\n  heddle replay examples/reservation.jsonl")]
+    Replay(Replay),
 }
 
 #[derive(Args)]
@@ -34,10 +38,13 @@ pub struct Common {
     /// A capacity-scheduler.xml, or a folder that also holds yarn-site.xml and resource-types.xml
     #[arg(long, value_name = "PATH")]
     pub conf: Option<PathBuf>,
+    /// Which of the nodes that fit gets a container [default: the configuration's, or spread]
+    #[arg(long, value_name = "spread|pack")]
+    pub node_choice: Option<NodeChoice>,
     /// Print the result as JSON
     #[arg(long)]
     pub json: bool,
-    /// Write every allocation and release to a CSV file, in commit order
+    /// Write every allocation, release, reservation and resize to a CSV file, in commit order
     #[arg(long, value_name = "FILE")]
     pub events: Option<PathBuf>,
 }
@@ -47,6 +54,9 @@ pub struct Bench {
     /// The workload
     #[arg(long, value_enum, default_value_t = STANDARD.scenario)]
     pub scenario: Scenario,
+    /// How locality and hotspot ask for their tasks
+    #[arg(long, value_enum, default_value_t = STANDARD.requests)]
+    pub requests: Requests,
     /// Nodes of 131,072 MB and 48 vcores
     #[arg(long, value_name = "N", default_value_t = STANDARD.nodes, value_parser = value_parser!(u32).range(1..=i64::from(MAX_NODES)))]
     pub nodes: u32,
@@ -59,7 +69,7 @@ pub struct Bench {
     /// Worker threads; 0 runs everything on one thread [default: the best for this machine]
     #[arg(long, value_name = "N", value_parser = workers())]
     pub workers: Option<usize>,
-    /// 0 is the standard workload; any other draws each app's queue, user and size at random
+    /// 0 is the standard workload; any other draws each app's queue, user and size, and each task's nodes, at random
     #[arg(long, value_name = "N", default_value_t = STANDARD.seed)]
     pub seed: u64,
     /// Timed runs, after one of warm-up
@@ -86,6 +96,15 @@ pub struct Simulate {
     pub workers: usize,
     #[command(flatten)]
     pub common: Common,
+}
+
+#[derive(Args)]
+pub struct Replay {
+    /// The script: one JSON object on each line
+    pub file: PathBuf,
+    /// Worker threads; 0 runs everything on one thread
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = workers())]
+    pub workers: usize,
 }
 
 fn workers() -> RangedU64ValueParser<usize> {

@@ -62,16 +62,21 @@ impl EventFile {
         Ok(Self { writer, path, draft, resource_types: config.resource_types(), live: HashMap::default() })
     }
 
-    /// Writes a row for an allocation or a release, and nothing for other events.
+    /// Writes a row for a change to a container or a reservation, and nothing for other events.
     pub fn write(&mut self, time_ms: u64, event: &Event, names: &impl Names) -> anyhow::Result<()> {
         let amounts = |size: Resource| (0..self.resource_types).map(|i| size[i]).collect();
         let (kind, container, app, placed) = match *event {
-            Event::Allocated(new) => (
-                "allocate",
-                new.id,
-                new.app,
-                Some(self.live.entry(new.id).or_insert((new.node, amounts(new.size))).clone()),
-            ),
+            Event::Allocated(new) | Event::Reserved(new) => {
+                let kind = if matches!(event, Event::Reserved(_)) { "reserve" } else { "allocate" };
+                (kind, new.id, new.app, Some(self.live.entry(new.id).or_insert((new.node, amounts(new.size))).clone()))
+            }
+            Event::Resized(new) => {
+                self.live.entry(new.container).and_modify(|(_, size)| *size = amounts(new.size));
+                ("resize", new.container, new.app, self.live.get(&new.container).cloned())
+            }
+            Event::Unreserved { reservation, app, .. } => {
+                ("unreserve", reservation, app, self.live.remove(&reservation))
+            }
             Event::Released { container, app, .. } => ("release", container, app, self.live.remove(&container)),
             _ => return Ok(()),
         };

@@ -10,8 +10,10 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use heddle_engine::{Config, Driver, Options, Pinning, hadoop};
+use heddle_harness::bench::preferences::Requests;
 use heddle_harness::bench::workload::{Scenario, Shape, Workload};
 use heddle_harness::event_file::EventFile;
+use heddle_harness::replay::{Replay, script};
 use heddle_harness::simulate::setup::{DefaultSizes, Nodes, Setup};
 use heddle_harness::text::{count, printable};
 use heddle_harness::{allocator, bench, simulate};
@@ -19,11 +21,21 @@ use heddle_harness::{allocator, bench, simulate};
 #[global_allocator]
 static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
+/// The status that the replay format sets for a script that cannot be read.
+const BAD_SCRIPT: u8 = 2;
+
 fn main() -> ExitCode {
     allocator::keep_freed_memory();
     let passed = match cli::Cli::parse().command {
         cli::Command::Bench(arguments) => run_bench(&arguments),
         cli::Command::Simulate(arguments) => run_simulate(&arguments),
+        cli::Command::Replay(arguments) => match script::read(&arguments.file) {
+            Ok(ops) => run_replay(&arguments, &ops).map(|()| true),
+            Err(error) => {
+                say("error", format_args!("{error:#}"));
+                return ExitCode::from(BAD_SCRIPT);
+            }
+        },
     };
     match passed {
         Ok(true) => ExitCode::SUCCESS,
@@ -37,7 +49,7 @@ fn main() -> ExitCode {
 
 /// Returns whether the audit passed.
 fn run_bench(arguments: &cli::Bench) -> Result<bool> {
-    let &cli::Bench { scenario, nodes, apps, tasks, workers, seed, runs, ref common } = arguments;
+    let &cli::Bench { scenario, requests, nodes, apps, tasks, workers, seed, runs, ref common } = arguments;
     ensure!(tasks >= apps, "--tasks {tasks} leaves each of the {apps} apps no task; lower --apps");
     if tasks % apps != 0 {
         warn(format_args!(
@@ -45,7 +57,12 @@ fn run_bench(arguments: &cli::Bench) -> Result<bool> {
             count((tasks / apps * apps).into())
         ));
     }
-    let workload = Workload::new(Shape { scenario, nodes, apps, tasks, seed }, read_config(common)?)?;
+    let mut workload = Workload::new(Shape { scenario, requests, nodes, apps, tasks, seed }, read_config(common)?)?;
+    workload.config.node_choice = common.node_choice.unwrap_or(workload.config.node_choice);
+    ensure!(
+        requests == Requests::Counted || workload.shape.has_preferences(),
+        "--requests tasks needs --scenario locality or hotspot, whose tasks prefer nodes"
+    );
     let mut events = create_event_file(common, &workload.config, &[])?;
     let options = Options::new(workers.map_or_else(Driver::default, Driver::with_workers));
     let report = bench::bench(&workload, &options, runs, events.as_mut())?;
@@ -61,7 +78,8 @@ fn run_bench(arguments: &cli::Bench) -> Result<bool> {
 fn run_simulate(arguments: &cli::Simulate) -> Result<bool> {
     let cli::Simulate { trace, nodes, node_size, workers, common } = arguments;
     let (config, defaults) = (read_config(common)?, DefaultSizes::beside(common.conf.as_deref())?);
-    let setup = Setup::read(config, defaults, trace, nodes, &node_size.clone().unwrap_or_default())?;
+    let mut setup = Setup::read(config, defaults, trace, nodes, &node_size.clone().unwrap_or_default())?;
+    setup.config.node_choice = common.node_choice.unwrap_or(setup.config.node_choice);
     setup.notes.iter().for_each(warn);
     let node_file = if let Nodes::File(path) = nodes { path } else { trace };
     let mut events = create_event_file(common, &setup.config, &[trace, node_file])?;
@@ -69,6 +87,19 @@ fn run_simulate(arguments: &cli::Simulate) -> Result<bool> {
     events.map(EventFile::finish).transpose()?;
     show(common, &report, &report.pinning, report.unfinished_lines())?;
     Ok(report.verdict.passed())
+}
+
+fn run_replay(arguments: &cli::Replay, ops: &[(usize, script::Op)]) -> Result<()> {
+    let mut replay = Replay::new(Driver::with_workers(arguments.workers));
+    for (line, op) in ops {
+        let place = || format!("{}:{line}", arguments.file.display());
+        let answer = replay.run(*line, op).with_context(place)?;
+        replay.warnings.drain(..).for_each(|warning| warn(format_args!("{}: {warning}", place())));
+        if let Some(answer) = answer {
+            print(&(serde_json::to_string(&answer)? + "\n"))?;
+        }
+    }
+    Ok(())
 }
 
 fn read_config(common: &cli::Common) -> Result<Option<Config>> {
@@ -103,6 +134,10 @@ fn show(
     } else {
         report.to_string()
     };
+    print(&text)
+}
+
+fn print(text: &str) -> Result<()> {
     match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write the result"),

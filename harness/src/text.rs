@@ -1,12 +1,31 @@
-//! Wording and numbers that several reports share.
+//! Reading text, and the wording and numbers that several reports share.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 
+use anyhow::{Context, ensure};
 use heddle_engine::{Config, Refusal};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use crate::audit::Violation;
+
+/// A file of at most `max_bytes`, in the encoding that its byte-order mark gives.
+pub fn read_text(path: &Path, max_bytes: u64) -> anyhow::Result<String> {
+    let read = || {
+        let (file, limit) = (File::open(path)?, format!("it is over the limit of {} GB", max_bytes >> 30));
+        ensure!(file.metadata()?.len() <= max_bytes, limit);
+        let mut text = String::new();
+        let mut decoder =
+            encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file.take(max_bytes + 1));
+        ensure!(decoder.read_to_string(&mut text)? as u64 <= max_bytes, limit);
+        Ok(text)
+    };
+    read().with_context(|| format!("{}: cannot read it", path.display()))
+}
 
 /// The auditor's verdict, as reports give it.
 #[derive(Serialize)]
@@ -39,6 +58,15 @@ impl fmt::Display for Verdict {
 /// With commas between thousands.
 pub fn count(number: u64) -> String {
     HumanCount(number).to_string()
+}
+
+/// The amounts that are not 0, by resource name.
+pub fn amounts(by_name: &BTreeMap<String, i64>) -> String {
+    let positive = by_name.iter().filter(|&(_, &amount)| amount > 0);
+    positive
+        .map(|(name, &amount)| format!("{} {}", count(amount as u64), printable(name)))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// Someone's text, made safe for a terminal.

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use heddle_engine::internals::{Layout, Pipeline};
+use heddle_engine::internals::{Layout, Pipeline, Timing};
 use heddle_engine::*;
 
 pub const PATIENCE: Duration = Duration::from_millis(1);
@@ -30,7 +30,10 @@ pub fn config() -> Config {
 
 /// A pipeline that sends one proposal at a time.
 pub fn pipeline(workers: usize) -> Box<Pipeline<2>> {
-    let (config, layout) = (config(), Layout { workers, batch_size: 1, patience: PATIENCE, command_capacity: None });
+    let (config, layout) = (
+        config(),
+        Layout { workers, batch_size: 1, patience: PATIENCE, command_capacity: None, timing: Timing::Skipping },
+    );
     Box::new(Pipeline::new(&config, &Arc::new(config.resolve().expect("the configuration is valid")), layout))
 }
 

@@ -1,11 +1,17 @@
 //! The scheduler's settings, built in code or read from Hadoop's files.
 
+mod capacity;
 pub mod hadoop;
+mod partitions;
+mod placement;
 mod tree;
 
 use std::collections::BTreeMap;
 
-use crate::Resource;
+use crate::{Name, Resource};
+pub use capacity::Share;
+pub use partitions::{PartitionAccess, PartitionConfig, PartitionRules};
+pub use placement::{LocalityDelay, NodeChoice};
 pub use tree::{Queue, QueueTree};
 
 /// How resources are measured against each other.
@@ -72,6 +78,12 @@ pub struct QueueConfig {
     pub maximum_allocation: Option<Resource>,
     /// Multipliers of users' limits, on top of those that it inherits.
     pub user_weights: BTreeMap<String, f32>,
+    /// The partitions that it may use beside the default one. `None` inherits, and root may use all.
+    pub accessible_partitions: Option<PartitionAccess>,
+    /// The partition of asks that name none. `None` inherits if it lists all its parent's partitions.
+    pub default_partition: Option<Name>,
+    /// Its capacities in partitions. In one that is not listed it gets nothing, except by borrowing.
+    pub partitions: BTreeMap<Name, PartitionConfig>,
     /// The queues beneath it. A queue with none is a leaf.
     pub children: Vec<QueueConfig>,
     /// On a parent: the order of its children.
@@ -102,6 +114,9 @@ impl QueueConfig {
             stopped: false,
             maximum_allocation: None,
             user_weights: BTreeMap::new(),
+            accessible_partitions: None,
+            default_partition: None,
+            partitions: BTreeMap::new(),
             children: Vec::new(),
             queue_order: QueueOrder::default(),
             app_order: AppOrder::default(),
@@ -146,6 +161,14 @@ pub struct Config {
     pub maximum_app_priority: i32,
     /// The most unfinished apps in the cluster.
     pub maximum_applications: u32,
+    /// How long an ask holds out for its preferred nodes.
+    pub locality_delay: LocalityDelay,
+    /// Whether a reservation may be traded for room on another node.
+    pub continue_looking: bool,
+    /// Which of the nodes that fit gets a container.
+    pub node_choice: NodeChoice,
+    /// Whether there are partitions, and the rules that hold for all of them.
+    pub partitions: PartitionRules,
     /// The queue tree.
     pub root: QueueConfig,
 }
@@ -160,6 +183,10 @@ impl Config {
             maximum_allocation: Resource::UNBOUNDED.with(Resource::MEMORY, 8192).with(Resource::VCORES, 4),
             maximum_app_priority: 0,
             maximum_applications: 10_000,
+            locality_delay: LocalityDelay::default(),
+            continue_looking: true,
+            node_choice: NodeChoice::default(),
+            partitions: PartitionRules::default(),
             root: QueueConfig::new("root", Capacity::Percent(100.0)).with_children(queues),
         }
     }
@@ -174,9 +201,16 @@ impl Config {
         2 + self.extra_resources.len()
     }
 
+    /// A copy for a holder that has the resolved tree.
+    pub(crate) fn without_queues(&self) -> Self {
+        let (extra_resources, partitions) = (self.extra_resources.clone(), self.partitions.clone());
+        Self { extra_resources, partitions, root: Self::new([]).root, ..*self }
+    }
+
     /// Checks the settings, and works out what each queue inherits.
     pub fn resolve(&self) -> Result<QueueTree, ConfigError> {
         self.check_resources()?;
+        self.locality_delay.check()?;
         QueueTree::new(self)
     }
 

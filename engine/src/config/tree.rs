@@ -6,13 +6,10 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::capacity::{check_capacity, fractions};
 use super::hadoop::queue_key;
-use super::{Capacity, Config, ConfigError, QueueConfig};
-use crate::{Refusal, Resource};
-
-/// How far siblings' fractions may be from adding up to 0 or 1.
-const SUM_TOLERANCE: f32 = 0.0005;
-const MAX_WEIGHT: f32 = 10_000.0;
+use super::{Config, ConfigError, PartitionAccess, QueueConfig, Share};
+use crate::{Name, Refusal, Resource};
 
 /// One queue of a [`QueueTree`].
 #[derive(Clone, Debug)]
@@ -22,12 +19,14 @@ pub struct Queue {
     pub path: String,
     /// Its parent's index. Root has none.
     pub parent: Option<usize>,
-    /// Its children's indices, in the order that breaks ties between them.
+    /// Its children's indices, in the order that breaks ties between them in the default partition.
     pub children: Range<usize>,
-    /// Its guarantee as a fraction of the cluster.
-    pub absolute_capacity: f32,
-    /// Its ceiling as a fraction of the cluster.
-    pub absolute_maximum: f32,
+    /// Its part of the default partition.
+    pub share: Share,
+    /// The partitions that it may use beside the default one.
+    pub access: PartitionAccess,
+    /// The partition of asks that name none.
+    pub default_partition: Name,
     /// Its largest container.
     pub maximum_allocation: Resource,
     /// Its most unfinished apps.
@@ -36,23 +35,16 @@ pub struct Queue {
     pub stopped: bool,
     /// Its own settings, without the children.
     pub settings: QueueConfig,
+    /// Its place among its siblings in the configuration.
+    pub(crate) listed_at: usize,
     user_weights: Arc<BTreeMap<String, f32>>,
+    pub(super) partition_shares: BTreeMap<Name, Share>,
 }
 
 impl Queue {
     /// Whether it takes apps rather than holding queues.
     pub fn is_leaf(&self) -> bool {
         self.children.is_empty()
-    }
-
-    /// What it is guaranteed in a cluster of this size.
-    pub fn guarantee(&self, cluster: &Resource) -> Resource {
-        part(cluster, self.absolute_capacity)
-    }
-
-    /// The most that it may use in a cluster of this size.
-    pub fn maximum(&self, cluster: &Resource) -> Resource {
-        part(cluster, self.absolute_maximum)
     }
 
     /// The multiplier of a user's limit here.
@@ -67,20 +59,22 @@ impl Queue {
         self.settings.user_limit_factor.map_or(all, |factor| all.min(of_one(factor) as u32))
     }
 
-    fn error(&self, setting: &str, cause: String) -> ConfigError {
+    pub(super) fn error(&self, setting: &str, cause: String) -> ConfigError {
         ConfigError { key: queue_key(&self.path, setting), cause }
+    }
+
+    pub(super) fn check_within(&self, setting: &str, value: f32, least: f32, most: f32) -> Result<(), ConfigError> {
+        match (least..=most).contains(&value) {
+            true => Ok(()),
+            false => Err(self.error(setting, format!("{value} must lie from {least} to {most}"))),
+        }
     }
 
     fn check_settings(&self, config: &Config) -> Result<(), ConfigError> {
         let settings = &self.settings;
-        let within = |setting: &str, value: f32, least: f32, most: f32| match (least..=most).contains(&value) {
-            true => Ok(()),
-            false => Err(self.error(setting, format!("{value} must lie from {least} to {most}"))),
-        };
-        match settings.capacity {
-            Capacity::Percent(percent) => within("capacity", percent, 0.0, 100.0)?,
-            Capacity::Weight(weight) => within("capacity", weight, 0.0, MAX_WEIGHT)?,
-        }
+        let within = |setting: &str, value, least, most| self.check_within(setting, value, least, most);
+        check_capacity(self, "capacity", settings.capacity)?;
+        self.check_partitions()?;
         within("maximum-capacity", settings.maximum_percent, 0.0, 1e6)?;
         for (index, name) in config.resource_names().enumerate() {
             let (own, cluster) = (self.maximum_allocation[index], config.maximum_allocation[index]);
@@ -102,37 +96,6 @@ impl Queue {
         Ok(())
     }
 
-    /// Each child's fraction of this queue's guarantee.
-    fn fractions(&self, children: &[QueueConfig]) -> Result<Vec<f32>, ConfigError> {
-        let fail = |cause: String| Err(self.error("queues", cause));
-        let amount = |child: &QueueConfig| match child.capacity {
-            Capacity::Percent(percent) => percent / 100.0,
-            Capacity::Weight(weight) => weight,
-        };
-        let sum: f32 = children.iter().map(amount).sum();
-        if children.iter().any(|child| matches!(child.capacity, Capacity::Weight(_))) {
-            if children.iter().any(|child| matches!(child.capacity, Capacity::Percent(percent) if percent != 0.0)) {
-                return fail(
-                    "the children mix weights and percentages; Heddle does not honour that yet, in either queue mode"
-                        .into(),
-                );
-            }
-            return Ok(children.iter().map(|child| if sum > 0.0 { amount(child) / sum } else { 0.0 }).collect());
-        }
-        let own = match self.settings.capacity {
-            Capacity::Percent(percent) if !self.settings.allow_zero_capacity_sum => Some(percent / 100.0),
-            _ => None,
-        };
-        if (1.0 - sum).abs() <= SUM_TOLERANCE {
-            if own == Some(0.0) {
-                return fail("the children have capacities, but the queue itself has none".into());
-            }
-        } else if sum.abs() > SUM_TOLERANCE || own.is_some_and(|own| own > SUM_TOLERANCE) {
-            return fail(format!("the children's capacities add up to {:.2}%, not 100%", sum * 100.0));
-        }
-        Ok(children.iter().map(amount).collect())
-    }
-
     fn check_names(&self, children: &[QueueConfig]) -> Result<(), ConfigError> {
         let mut seen = HashSet::default();
         for QueueConfig { name, .. } in children {
@@ -147,38 +110,37 @@ impl Queue {
         Ok(())
     }
 
-    fn child(&self, index: usize, source: &QueueConfig, fraction: f32, cluster_applications: u32) -> Self {
-        let absolute_capacity = fraction * self.absolute_capacity;
+    fn child(&self, index: usize, source: &QueueConfig, fraction: f32) -> Self {
+        let (access, default_partition) = self.inherit_partitions(source);
         let mut user_weights = Arc::clone(&self.user_weights);
         if !source.user_weights.is_empty() {
             Arc::make_mut(&mut user_weights).extend(source.user_weights.clone());
         }
-        let share_of_applications = (cluster_applications as f32 * absolute_capacity) as u32;
         Self {
             path: format!("{}.{}", self.path, source.name),
             parent: Some(index),
             children: 0..source.children.len(),
-            absolute_capacity,
-            absolute_maximum: source.maximum_percent / 100.0 * self.absolute_maximum,
+            share: self.share.part(fraction, source.maximum_percent),
+            access,
+            default_partition,
             maximum_allocation: source.maximum_allocation.unwrap_or(self.maximum_allocation),
-            maximum_applications: source.maximum_applications.unwrap_or(share_of_applications),
+            maximum_applications: 0,
             stopped: source.stopped || self.stopped,
             settings: without_children(source),
             user_weights,
+            listed_at: 0,
+            partition_shares: BTreeMap::new(),
         }
     }
-}
-
-fn part(whole: &Resource, fraction: f32) -> Resource {
-    // Far above any cluster, and low enough that sums of limits cannot overflow.
-    const CEILING: f64 = (1u64 << 60) as f64;
-    Resource::from_fn(|i| (whole[i] as f64 * f64::from(fraction)).min(CEILING) as i64)
 }
 
 fn without_children(source: &QueueConfig) -> QueueConfig {
     QueueConfig {
         name: source.name.clone(),
         user_weights: source.user_weights.clone(),
+        accessible_partitions: source.accessible_partitions.clone(),
+        default_partition: source.default_partition.clone(),
+        partitions: source.partitions.clone(),
         children: Vec::new(),
         ..*source
     }
@@ -206,22 +168,26 @@ impl QueueTree {
 
     pub(super) fn new(config: &Config) -> Result<Self, ConfigError> {
         let source = &config.root;
-        let root = Queue {
+        let mut root = Queue {
             path: "root".into(),
             parent: None,
             children: 0..source.children.len(),
-            absolute_capacity: 1.0,
-            absolute_maximum: source.maximum_percent / 100.0,
+            share: Share::WHOLE.part(1.0, source.maximum_percent),
+            access: PartitionAccess::All,
+            default_partition: source.default_partition.clone().unwrap_or_default(),
             maximum_allocation: source.maximum_allocation.unwrap_or(config.maximum_allocation),
             maximum_applications: config.maximum_applications,
             stopped: source.stopped,
             settings: without_children(source),
             user_weights: Arc::new(source.user_weights.clone()),
+            listed_at: 0,
+            partition_shares: BTreeMap::new(),
         };
         if root.is_leaf() {
             return Err(root.error("queues", "root needs at least one queue beneath it".into()));
         }
         root.check_settings(config)?;
+        root.take_all_partitions(source);
         let mut queues = vec![root];
         let mut sources = vec![(source, 0)];
         let mut index = 0;
@@ -230,24 +196,31 @@ impl QueueTree {
                 let parent = &queues[index];
                 Self::check_size(&parent.path, depth + 1, source.children.len(), queues.len() + source.children.len())?;
                 parent.check_names(&source.children)?;
-                let mut children = Vec::new();
                 for child in &source.children {
                     // A child's own fault explains more than the sum that it spoils.
-                    parent.child(index, child, 0.0, 0).check_settings(config)?;
+                    let child = parent.child(index, child, 0.0);
+                    child.check_access(parent)?;
+                    child.check_settings(config)?;
                 }
-                for (child, fraction) in source.children.iter().zip(parent.fractions(&source.children)?) {
-                    children.push((parent.child(index, child, fraction, config.maximum_applications), child));
+                let capacities: Vec<_> = source.children.iter().map(|child| child.capacity).collect();
+                let fractions = fractions(parent, "", source.capacity, &capacities)?;
+                let child = |(child, fraction)| parent.child(index, child, fraction);
+                let mut children: Vec<_> = source.children.iter().zip(fractions).map(child).collect();
+                parent.divide_partitions(&mut children)?;
+                for (listed_at, child) in children.iter_mut().enumerate() {
+                    child.listed_at = listed_at;
+                    let share = (config.maximum_applications as f32 * child.largest_capacity()) as u32;
+                    child.maximum_applications = child.settings.maximum_applications.unwrap_or(share);
                 }
-                children.sort_by(|a, b| b.0.absolute_capacity.total_cmp(&a.0.absolute_capacity));
                 queues[index].children = queues.len()..queues.len() + children.len();
-                for (queue, child) in children {
-                    queues.push(queue);
-                    sources.push((child, depth + 1));
-                }
+                children.sort_by(|a, b| b.share.capacity.total_cmp(&a.share.capacity));
+                sources.extend(children.iter().map(|child| (&source.children[child.listed_at], depth + 1)));
+                queues.append(&mut children);
             }
             index += 1;
         }
-        queues[0].absolute_maximum = 1.0;
+        // Root's own maximum scales its children's, but root itself may have everything.
+        queues[0].share = Share::WHOLE;
         let mut by_name = HashMap::default();
         for (index, queue) in queues.iter().enumerate() {
             by_name.entry(queue.settings.name.clone()).and_modify(|found| *found = None).or_insert(Some(index));

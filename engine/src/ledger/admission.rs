@@ -5,11 +5,27 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::Ledger;
-use crate::event::Record;
+use crate::api::delivery::Record;
 use crate::rules::{AppKey, MasterLimits, ROOT, Vector, app_key};
 use crate::{AppOrder, QueueTree, Refusal};
+
+/// What activated apps count for against the master limits, by partition.
+#[derive(Default)]
+struct Masters<const N: usize>(SmallVec<[Vector<N>; 1]>);
+
+impl<const N: usize> Masters<N> {
+    fn within(&self, partition: u8) -> Vector<N> {
+        self.0.get(partition as usize).copied().unwrap_or_default()
+    }
+
+    fn add(&mut self, partition: u8, amount: Vector<N>) {
+        self.0.resize(self.0.len().max(partition as usize + 1), Vector::ZERO);
+        self.0[partition as usize] += amount;
+    }
+}
 
 /// One user in one leaf, for as long as the user has apps there.
 pub struct UserRecord<const N: usize> {
@@ -17,7 +33,7 @@ pub struct UserRecord<const N: usize> {
     apps: u32,
     waiting_apps: u32,
     pub activated_apps: u32,
-    masters: Vector<N>,
+    masters: Masters<N>,
 }
 
 impl<const N: usize> UserRecord<N> {
@@ -26,20 +42,19 @@ impl<const N: usize> UserRecord<N> {
     }
 }
 
-/// Waiting apps of one user with masters of one size: if the first cannot start, neither can the others.
-type Cohort = (u32, u32);
+/// Waiting apps of one user with masters of one size and partition: if the first cannot start, neither can the others.
+type Cohort = (u32, u32, u8);
 
 pub struct LeafRecord<const N: usize> {
     /// The position among root's children of the queue that it is under.
     pub branch: u32,
     users: HashMap<Arc<str>, u32>,
     apps: u32,
-    activated_apps: u32,
     users_only_waiting: u32,
-    masters: Vector<N>,
+    masters: Masters<N>,
     waiting: BTreeSet<(Cohort, AppKey, u32)>,
-    /// The first app of each cohort, in the order that they are tried.
-    candidates: BTreeMap<AppKey, u32>,
+    /// The first app of each cohort, by partition and then in the order that they are tried.
+    candidates: BTreeMap<(u8, AppKey), u32>,
 }
 
 impl<const N: usize> LeafRecord<N> {
@@ -49,25 +64,24 @@ impl<const N: usize> LeafRecord<N> {
             branch: top.map_or(0, |top| top - tree[ROOT as usize].children.start) as u32,
             users: HashMap::default(),
             apps: 0,
-            activated_apps: 0,
             users_only_waiting: 0,
-            masters: Vector::ZERO,
+            masters: Masters::default(),
             waiting: BTreeSet::new(),
             candidates: BTreeMap::new(),
         }
     }
 
-    fn first_of(&self, cohort: Cohort) -> Option<(AppKey, u32)> {
+    fn first_of(&self, cohort: Cohort) -> Option<((u8, AppKey), u32)> {
         let &(found, key, app) = self.waiting.range((cohort, (0, 0), 0)..).next()?;
-        (found == cohort).then_some((key, app))
+        (found == cohort).then_some(((cohort.2, key), app))
     }
 }
 
 impl<const N: usize> Ledger<N> {
     pub(super) fn check_admission(&self, leaf: u32, user: &str) -> Result<(), Refusal> {
-        let (queue, record) = (&self.usage.tree[leaf as usize], &self.leaves[leaf as usize]);
+        let (queue, record) = (&self.tree[leaf as usize], &self.leaves[leaf as usize]);
         let of_user = record.users.get(user).map_or(0, |&user| self.users[user].apps);
-        let in_cluster = self.usage.tree[ROOT as usize].maximum_applications;
+        let in_cluster = self.tree[ROOT as usize].maximum_applications;
         if queue.stopped {
             Err(Refusal::QueueStopped)
         } else if record.apps >= queue.maximum_applications {
@@ -83,16 +97,15 @@ impl<const N: usize> Ledger<N> {
 
     /// Counts a new app in the leaf, and returns its user's slot.
     pub(super) fn enrol(&mut self, leaf: u32, name: String) -> u32 {
-        let record = &mut self.leaves[leaf as usize];
-        record.apps += 1;
-        let user = record.users.get(name.as_str()).copied().unwrap_or_else(|| {
-            let weight = self.usage.tree[leaf as usize].user_weight(&name);
+        self.leaves[leaf as usize].apps += 1;
+        let user = self.leaves[leaf as usize].users.get(name.as_str()).copied().unwrap_or_else(|| {
+            let weight = self.tree[leaf as usize].user_weight(&name);
             let name: Arc<str> = name.into();
-            let masters = Vector::ZERO;
+            let masters = Masters::default();
             let blank = UserRecord { name: Arc::clone(&name), apps: 0, waiting_apps: 0, activated_apps: 0, masters };
             let user = self.users.insert(blank).slot;
-            record.users.insert(name, user);
-            self.usage.open_user(user, leaf, weight);
+            self.leaves[leaf as usize].users.insert(name, user);
+            self.all_accounts().for_each(|usage| usage.open_user(user, leaf, weight));
             user
         });
         self.users[user].apps += 1;
@@ -101,7 +114,8 @@ impl<const N: usize> Ledger<N> {
 
     /// Counts one of the user's apps out.
     pub(super) fn withdraw(&mut self, user: u32) {
-        let leaf = &mut self.leaves[self.usage.users[user as usize].leaf as usize];
+        let leaf = self.usage().users[user as usize].leaf;
+        let leaf = &mut self.leaves[leaf as usize];
         leaf.apps -= 1;
         self.users[user].apps -= 1;
         if self.users[user].apps == 0 {
@@ -121,28 +135,35 @@ impl<const N: usize> Ledger<N> {
 
     /// One pass over the leaf's waiting apps, which starts those whose masters fit.
     pub(super) fn activate_waiting(&mut self, leaf: u32) {
-        if self.leaves[leaf as usize].candidates.is_empty() || self.usage.measure.total == Vector::ZERO {
-            return;
+        let mut from = 0;
+        while self.measure.total != Vector::ZERO
+            && let Some((&(partition, _), _)) = self.leaves[leaf as usize].candidates.range((from, (0, 0))..).next()
+        {
+            self.activate_within(leaf, partition);
+            from = partition + 1;
         }
-        let limits = MasterLimits::new(&self.usage, leaf);
+    }
+
+    fn activate_within(&mut self, leaf: u32, partition: u8) {
+        let limits = MasterLimits::new(&self.partitions[partition as usize].usage, leaf);
         // As in Hadoop, the first user to be tested sets the limit for every user of the pass.
         let mut user_limit = None;
-        let mut tried = Bound::Unbounded;
-        while let Some((&key, &app)) = self.leaves[leaf as usize].candidates.range((tried, Bound::Unbounded)).next() {
+        let (mut tried, end) = (Bound::Included((partition, (0, 0))), Bound::Excluded((partition + 1, (0, 0))));
+        while let Some((&key, &app)) = self.leaves[leaf as usize].candidates.range((tried, end)).next() {
             tried = Bound::Excluded(key);
             if let Some(limits) = &limits {
                 let (record, user) = (&self.leaves[leaf as usize], self.apps[app].row.user);
-                let size = self.sizes[self.apps[app].master_size as usize];
-                let waived = record.activated_apps == 0;
-                if !waived && !(record.masters + self.usage.measure.minimum).fits(limits.of_queue) {
+                let (size, held) = (self.sizes[self.apps[app].master_size as usize], record.masters.within(partition));
+                let waived = held == Vector::ZERO;
+                if !waived && !(held + self.measure.minimum).fits(limits.of_queue) {
                     return;
                 }
-                if !waived && !(record.masters + size).fits(limits.of_queue) {
+                if !waived && !(held + size).fits(limits.of_queue) {
                     continue;
                 }
-                let limit =
-                    *user_limit.get_or_insert_with(|| limits.of_user(&self.usage, user, record.users_only_waiting));
-                if !waived && !(self.users[user].masters + size).fits(limit) {
+                let usage = &self.partitions[partition as usize].usage;
+                let limit = *user_limit.get_or_insert_with(|| limits.of_user(usage, user, record.users_only_waiting));
+                if !waived && !(self.users[user].masters.within(partition) + size).fits(limit) {
                     continue;
                 }
             }
@@ -154,7 +175,7 @@ impl<const N: usize> Ledger<N> {
 
     fn set_waiting(&mut self, app: u32, waiting: bool) {
         let (leaf, row) = (self.leaf_of(app), self.apps[app].row);
-        let cohort = (row.user, self.apps[app].master_size);
+        let cohort = (row.user, self.apps[app].master_size, self.apps[app].master_partition);
         let member = (cohort, app_key(AppOrder::Fifo, row.priority, row.arrival, 0, 0), app);
         let record = &mut self.leaves[leaf as usize];
         if let Some((key, _)) = record.first_of(cohort) {
@@ -173,19 +194,19 @@ impl<const N: usize> Ledger<N> {
         let (leaf, user) = (self.leaf_of(app), self.apps[app].row.user);
         let size = self.sizes[self.apps[app].master_size as usize];
         let charge = if activated { size } else { -size };
-        let record = &mut self.leaves[leaf as usize];
-        record.activated_apps = step(record.activated_apps, activated);
-        record.masters += charge;
+        let partition = self.apps[app].master_partition;
+        self.leaves[leaf as usize].masters.add(partition, charge);
         self.change_user(user, |user| {
             user.activated_apps = step(user.activated_apps, activated);
-            user.masters += charge;
+            user.masters.add(partition, charge);
         });
         self.apps[app].row.activated = activated;
         self.changed.apps.insert(app);
     }
 
     fn change_user(&mut self, user: u32, change: impl FnOnce(&mut UserRecord<N>)) {
-        let leaf = &mut self.leaves[self.usage.users[user as usize].leaf as usize];
+        let leaf = self.usage().users[user as usize].leaf;
+        let leaf = &mut self.leaves[leaf as usize];
         let record = &mut self.users[user];
         leaf.users_only_waiting -= u32::from(record.only_waits());
         change(record);

@@ -1,22 +1,57 @@
 //! The life of an app: submission, the loss of its master, and its end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Ledger;
-use super::asks::AskName;
-use crate::snapshot::{AppRow, NONE};
+use super::ask_list::AskName;
+use super::asks::Demand;
+use super::protocol::Session;
+use crate::snapshot::{AppRow, Blacklist, DEFAULT_PARTITION, NONE};
 use crate::{App, AppId, Refusal, ReleaseCause};
 
+/// In this order, what a commit touches comes first.
+#[repr(C)]
 pub struct AppRecord {
     pub row: AppRow,
     pub id: AppId,
+    pub extras: Option<Box<Extras>>,
     pub first_container: u32,
     /// Its master's container, once placed.
     pub master_container: u32,
     pub has_master: bool,
-    /// The index of the size that it counts for against the master limits.
+    pub has_asked: bool,
+    /// The partition that it was submitted to.
+    pub partition: Option<u8>,
+    /// Where, and for what size, it counts against the master limits.
+    pub master_partition: u8,
     pub master_size: u32,
-    pub asks: BTreeMap<AskName, u32>,
+    /// Its asks after the first. Most apps have none, and so no tree.
+    pub later_asks: BTreeMap<AskName, u32>,
+}
+
+/// What few apps have.
+#[derive(Default)]
+pub struct Extras {
+    pub blacklist: Blacklist,
+    pub session: Option<Session>,
+    /// Those that it has asked in, once there are several.
+    pub partitions: BTreeSet<u8>,
+}
+
+impl AppRecord {
+    pub fn awaits_master(&self) -> bool {
+        self.has_master && self.master_container == NONE
+    }
+
+    #[inline]
+    pub fn session(&mut self) -> Option<&mut Session> {
+        self.extras.as_mut()?.session.as_mut()
+    }
+
+    #[inline]
+    pub fn blacklist(&self) -> Option<&Blacklist> {
+        self.extras.as_ref().filter(|_| self.row.has_blacklist).map(|extras| &extras.blacklist)
+    }
 }
 
 impl<const N: usize> Ledger<N> {
@@ -24,33 +59,55 @@ impl<const N: usize> Ledger<N> {
         if self.app_slots.contains_key(&app.id) {
             return Err(Refusal::DuplicateApp);
         }
-        let leaf = self.usage.tree.find_leaf(&app.queue)? as u32;
-        let master = match &app.master {
-            Some(size) => self.normalise(leaf, size, Some(self.usage.tree[leaf as usize].maximum_allocation))?,
-            None => self.usage.measure.minimum,
+        let leaf = self.tree.find_leaf(&app.queue)? as u32;
+        let partition = app.partition.as_ref().map(|name| self.find_partition(name)).transpose()?;
+        let (master, master_partition) = match &app.master {
+            Some(size) => (
+                self.normalise(leaf, size, Some(self.tree[leaf as usize].maximum_allocation))?,
+                self.partition_for(leaf, partition, self.config.partitions.of_masters.as_deref())?,
+            ),
+            None => (self.measure.minimum, DEFAULT_PARTITION),
         };
         self.check_admission(leaf, &app.user)?;
         self.absorb_cluster_change();
-        let default_priority = self.usage.tree[leaf as usize].settings.default_app_priority;
+        let default_priority = self.tree[leaf as usize].settings.default_app_priority;
         self.arrivals += 1;
         let row = AppRow {
             arrival: self.arrivals,
-            priority: app.priority.unwrap_or(default_priority).min(self.maximum_app_priority),
+            priority: app.priority.unwrap_or(default_priority).min(self.config.maximum_app_priority),
             user: self.enrol(leaf, app.user),
             ..AppRow::default()
         };
         let record = AppRecord {
             row,
             id: app.id,
+            extras: None,
             first_container: NONE,
             master_container: NONE,
             has_master: app.master.is_some(),
+            has_asked: false,
+            partition,
+            master_partition,
             master_size: self.size_index(master),
-            asks: BTreeMap::new(),
+            later_asks: BTreeMap::new(),
         };
         let slot = self.apps.insert(record).slot;
         self.app_slots.insert(app.id, slot);
         self.start_attempt(slot);
+        Ok(())
+    }
+
+    pub(super) fn set_priority(&mut self, id: AppId, priority: i32) -> Result<(), Refusal> {
+        let app = self.app_slot(id)?;
+        let is_waiting = !self.apps[app].row.activated;
+        if is_waiting {
+            self.deactivate(app);
+        }
+        self.apps[app].row.priority = priority.min(self.config.maximum_app_priority);
+        if is_waiting {
+            self.await_activation(app);
+        }
+        self.changed.apps.insert(app);
         Ok(())
     }
 
@@ -74,17 +131,22 @@ impl<const N: usize> Ledger<N> {
         self.changed.apps.insert(app);
         self.await_activation(app);
         self.activate_waiting(self.leaf_of(app));
-        if self.apps[app].has_master {
-            self.set_ask(app, AskName::MASTER, self.sizes[self.apps[app].master_size as usize], 1);
+        let AppRecord { has_master, master_size, master_partition: partition, .. } = self.apps[app];
+        if has_master {
+            let size = self.sizes[master_size as usize];
+            self.put_ask(app, AskName::MASTER, Demand { size, partition, count: 1, places: None });
         }
     }
 
     fn end_attempt(&mut self, app: u32, cause: ReleaseCause) {
-        while self.apps[app].first_container != NONE {
-            self.end_container(self.apps[app].first_container, cause);
-        }
+        self.set_blacklist(app, Blacklist::default());
+        (self.apps[app].extras, self.apps[app].has_asked) = (None, false);
         while self.apps[app].row.first_ask != NONE {
             self.remove_ask(self.apps[app].row.first_ask);
+        }
+        self.dormant_rows.extract_if((app, AskName::FIRST)..(app + 1, AskName::FIRST), |_, _| true).for_each(drop);
+        while self.apps[app].first_container != NONE {
+            self.end_container(self.apps[app].first_container, cause);
         }
         self.deactivate(app);
         // The app's slot may name another user by the time that it is published.
@@ -93,7 +155,29 @@ impl<const N: usize> Ledger<N> {
         self.activate_waiting(self.leaf_of(app));
     }
 
+    /// Also gives up the app's reservations on the nodes that the list bars.
+    pub(super) fn set_blacklist(&mut self, app: u32, blacklist: Blacklist) {
+        let (record, has_any) = (&mut self.apps[app], !blacklist.0.is_empty());
+        let had_any = std::mem::replace(&mut record.row.has_blacklist, has_any);
+        self.ties_to_nodes = self.ties_to_nodes + usize::from(has_any) - usize::from(had_any);
+        self.changed.apps.insert(app);
+        if has_any || had_any {
+            record.extras.get_or_insert_default().blacklist = blacklist;
+            self.asks_of(app).collect::<Vec<_>>().into_iter().for_each(|ask| self.review_reservations(ask));
+        }
+    }
+
+    pub(super) fn app_slot(&self, id: AppId) -> Result<u32, Refusal> {
+        self.app_slots.get(&id).copied().ok_or(Refusal::UnknownApp)
+    }
+
+    /// The slot of an app that may ask.
+    pub(super) fn asking_app_slot(&self, id: AppId) -> Result<u32, Refusal> {
+        let app = self.app_slot(id)?;
+        if self.apps[app].awaits_master() { Err(Refusal::AwaitingMaster) } else { Ok(app) }
+    }
+
     pub(super) fn leaf_of(&self, app: u32) -> u32 {
-        self.usage.users[self.apps[app].row.user as usize].leaf
+        self.usage().users[self.apps[app].row.user as usize].leaf
     }
 }

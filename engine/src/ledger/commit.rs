@@ -1,13 +1,15 @@
 //! Accept, then apply.
 
 use super::Ledger;
-use crate::Rejection;
-use crate::event::Record;
-use crate::snapshot::{NONE, Proposal};
+use super::ask_list::AskRecord;
+use crate::api::delivery::{Grant, Record};
+use crate::rules::Loan;
+use crate::snapshot::{Action, Key, NONE, Proposal};
+use crate::{ContainerId, Locality, Rejection, TaskId, UnreserveCause};
 
 impl<const N: usize> Ledger<N> {
-    /// Places the proposed container, or changes nothing.
-    #[inline]
+    /// Carries out the proposal, or changes nothing.
+    #[inline(always)]
     pub fn commit(&mut self, proposal: &Proposal) -> Result<(), Rejection> {
         self.accept(proposal)?;
         self.apply(proposal);
@@ -15,58 +17,158 @@ impl<const N: usize> Ledger<N> {
     }
 
     /// Judges a proposal by what fits now, however old the state that it was planned on.
-    #[inline]
-    fn accept(&self, proposal: &Proposal) -> Result<(), Rejection> {
-        // An ask is removed when its count reaches 0, its size changes or its attempt ends.
-        let ask =
-            self.asks.get(proposal.ask).filter(|ask| self.apps[ask.app].row.activated).ok_or(Rejection::AskGone)?;
-        let node = self.nodes.get(proposal.node).filter(|node| node.schedulable).ok_or(Rejection::NodeGone)?;
-        if !ask.size.fits(node.free) {
-            Err(Rejection::NodeFull)
-        } else if self.usage.exceeded_user_limit(ask.user).is_some() {
-            Err(Rejection::UserLimit)
-        } else if !self.usage.fits_maximums(ask.leaf, ask.size) {
-            Err(Rejection::QueueLimit)
-        } else {
-            Ok(())
-        }
-    }
-
-    #[inline]
-    fn apply(&mut self, proposal: &Proposal) {
-        let (ask_slot, node_slot) = (proposal.ask.slot, proposal.node.slot);
-        let container = self.record_container(node_slot, self.asks[ask_slot].app, self.asks[ask_slot].size_index);
-        let (ask, node) = (&mut self.asks[ask_slot], &mut self.nodes[node_slot]);
-        let app = &mut self.apps[ask.app];
-        node.free -= ask.size;
-        ask.count -= 1;
-        self.pending[ask.branch as usize] -= 1;
-        app.row.grant(ask.size.memory_mb());
-        self.usage.charge(ask.user, ask.size);
-        let is_master = app.has_master && app.master_container == NONE;
-        if is_master {
-            app.master_container = container.slot;
-        }
-        self.outbox.records.push(Record::Allocated {
-            id: container.into(),
-            app: app.id,
-            node: node.id,
-            size: ask.size_index,
-            priority: ask.name.priority,
-            request_id: ask.name.request_id,
-            is_master,
-        });
-        let served = ask.count == 0;
-        self.touch(proposal);
-        if served {
-            self.remove_ask(ask_slot);
-        }
-    }
-
-    /// Publishes the proposal's rows again. For one that is not committed, that undoes it in its planner's copy.
     #[inline(always)]
+    pub(super) fn accept(&self, proposal: &Proposal) -> Result<(), Rejection> {
+        // An ask is removed when its count reaches 0, its size or partition changes, or its attempt ends.
+        let ask = self.asks.get(proposal.ask).ok_or(Rejection::AskGone)?;
+        require(self.apps[ask.row.app].row.activated, Rejection::AskGone)?;
+        let is_held = proposal.gives_up == NONE || self.nodes[proposal.gives_up].reserved_for == proposal.ask.slot;
+        require(is_held, Rejection::AlreadyReleased)?;
+        match proposal.action {
+            Action::Allocate | Action::Reserve => self.accept_placement(ask, proposal),
+            Action::AwaitLocality | Action::AwaitLoan => {
+                require(self.delay_of(ask, proposal.action).is_some(), Rejection::AskGone)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn accept_placement(&self, ask: &AskRecord<N>, proposal: &Proposal) -> Result<(), Rejection> {
+        let (slot, trades) = (proposal.node.slot, proposal.gives_up != NONE);
+        let node = self.nodes.get(proposal.node).filter(|node| node.schedulable).ok_or(Rejection::NodeGone)?;
+        require(node.reserved_for == NONE || proposal.gives_up == slot, Rejection::NodeReserved)?;
+        let partition = &self.partitions[node.partition as usize];
+        let usage = if node.partition == ask.row.partition {
+            &partition.usage
+        } else {
+            let may_borrow = ask.row.patience.loan != Loan::Never && proposal.action == Action::Allocate;
+            partition.lent.as_deref().filter(|_| may_borrow).ok_or(Rejection::WrongPartition)?
+        };
+        if proposal.action == Action::Allocate {
+            require(ask.size.fits(node.free), Rejection::NodeFull)?;
+        } else {
+            require(ask.size.fits(self.topology.sites[slot as usize].capacity), Rejection::NodeFull)?;
+            require(ask.row.reserved - u32::from(trades) < ask.row.count, Rejection::EnoughReserved)?;
+        }
+        if let Some(blacklist) = self.apps[ask.row.app].blacklist() {
+            require(!blacklist.bars(self.topology.address(slot)), Rejection::Blacklisted)?;
+        }
+        let is_permitted = match &ask.places {
+            Some(places) => places.permits(proposal.claim, self.topology.address(slot), &self.topology),
+            None => proposal.claim.locality == Locality::Any,
+        };
+        require(is_permitted, Rejection::WrongLocality)?;
+        // A reservation passed the limits when it was made, and is charged already.
+        if trades && self.nodes[proposal.gives_up].partition == node.partition {
+            return Ok(());
+        }
+        require(usage.exceeded_user_limit(ask.user).is_none(), Rejection::UserLimit)?;
+        require(usage.fits_maximums(ask.leaf, ask.size), Rejection::QueueLimit)
+    }
+
+    /// Returns the container or reservation that it makes or grows.
+    #[inline(always)]
+    pub(super) fn apply(&mut self, proposal: &Proposal) -> Option<ContainerId> {
+        if proposal.gives_up != NONE {
+            let is_fulfilled = proposal.gives_up == proposal.node.slot;
+            self.unreserve(
+                proposal.gives_up,
+                if is_fulfilled { UnreserveCause::Fulfilled } else { UnreserveCause::Traded },
+            );
+        }
+        match proposal.action {
+            Action::Allocate => return Some(self.place(proposal).into()),
+            Action::Reserve => return Some(self.reserve(proposal).into()),
+            Action::AwaitLocality | Action::AwaitLoan => self.start_timer(proposal.ask, proposal.action),
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn place(&mut self, proposal: &Proposal) -> Key {
+        let (slot, node) = (proposal.ask.slot, proposal.node.slot);
+        let AskRecord { size, row, grows, branch, .. } = self.asks[slot];
+        if row.reserved == row.count {
+            self.unreserve(self.last_reserved_node(slot), UnreserveCause::Needless);
+        }
+        self.charge_placement(proposal);
+        self.add_room(node, -size);
+        self.apps[row.app].row.grant(size.memory_mb());
+        self.pending[branch as usize] -= 1;
+        self.asks[slot].row.count -= 1;
+        let container = if grows == NONE { self.grant(proposal) } else { self.change_size(grows, size) };
+        if row.count == 1 {
+            let (name, places) = (self.asks[slot].name, self.remove_ask(slot));
+            self.keep_dormant(row.app, name, places.filter(|_| grows == NONE));
+        }
+        container
+    }
+
+    /// What a container and a reservation both do to the accounts and to the ask's delays.
+    #[inline(always)]
+    pub(super) fn charge_placement(&mut self, proposal: &Proposal) {
+        let (ask, partition) = (&mut self.asks[proposal.ask.slot], self.nodes[proposal.node.slot].partition);
+        self.partitions[partition as usize].charge(ask.user, ask.size);
+        ask.row.patience.note_placed(
+            &self.config.locality_delay,
+            proposal.claim.locality,
+            partition != ask.row.partition,
+        );
+        self.changed.booked_nodes.insert(proposal.node.slot);
+        self.changed.booked_asks.insert(proposal.ask.slot);
+    }
+
+    /// Makes the container, uses up its rows or its task, and tells the app.
+    #[inline(always)]
+    fn grant(&mut self, proposal: &Proposal) -> Key {
+        let (slot, node) = (proposal.ask.slot, proposal.node.slot);
+        let ask = &mut self.asks[slot];
+        let (app, size, partition) = (ask.row.app, ask.row.size, ask.row.partition);
+        let (collects, mut receipt) = (self.apps[app].session().is_some(), None);
+        let task = ask.places.as_mut().and_then(|places| {
+            receipt = collects.then(|| Box::new(places.receipt(proposal.claim)));
+            places.take(proposal.claim)
+        });
+        let container = self.record_container(node, app, size);
+        self.outbox.records.push(Record::Granted(self.describe(proposal, container, task)));
+        if collects {
+            self.await_collection(app, self.describe(proposal, container, task), partition, receipt);
+        }
+        if self.apps[app].awaits_master() {
+            self.apps[app].master_container = container.slot;
+        }
+        container
+    }
+
+    #[inline(always)]
+    pub(super) fn describe(&self, proposal: &Proposal, id: Key, task: Option<TaskId>) -> Grant {
+        let ask = &self.asks[proposal.ask.slot];
+        let app = &self.apps[ask.row.app];
+        Grant {
+            id: id.into(),
+            app: app.id,
+            node: self.nodes[proposal.node.slot].id,
+            request_id: ask.name.request_id,
+            size: ask.row.size,
+            priority: ask.name.priority,
+            task: task.unwrap_or_default(),
+            has_task: task.is_some(),
+            is_master: app.awaits_master(),
+            locality: proposal.claim.locality,
+            is_reservation: proposal.action == Action::Reserve,
+        }
+    }
+
+    /// Publishes a proposal's rows to every planner. For one that is not committed, that undoes it in its own.
     pub fn touch(&mut self, proposal: &Proposal) {
-        self.changed.nodes.insert(proposal.node.slot);
+        for node in [proposal.node.slot, proposal.gives_up].into_iter().filter(|&node| node != NONE) {
+            self.changed.nodes.insert(node);
+        }
         self.changed.asks.insert(proposal.ask.slot);
     }
+}
+
+#[inline(always)]
+pub(super) fn require(holds: bool, otherwise: Rejection) -> Result<(), Rejection> {
+    if holds { Ok(()) } else { Err(otherwise) }
 }

@@ -1,13 +1,18 @@
 //! Live containers, each on a list of its node's and a list of its app's, so that ending either scans nothing else.
+//!
+//! Reservations take their ids from the same table, and are on a list of their ask's alone.
 
 use super::Ledger;
-use crate::event::Record;
+use crate::api::delivery::Record;
+use crate::rules::Vector;
 use crate::slab::Slab;
 use crate::snapshot::{Key, NONE};
-use crate::{ContainerId, ReleaseCause};
+use crate::{ContainerId, ReleaseCause, UnreserveCause};
 
 const ON_NODE: usize = 0;
-const OF_APP: usize = 1;
+const OF_OWNER: usize = 1;
+/// In a reservation's link on its node.
+const RESERVATION: u32 = NONE - 1;
 
 #[derive(Clone, Copy)]
 struct Link {
@@ -17,10 +22,19 @@ struct Link {
 
 #[derive(Clone, Copy)]
 pub struct ContainerRecord {
-    node: u32,
-    app: u32,
-    size: u32,
+    pub node: u32,
+    /// `NONE` once it has ended and only waits for its node to say that it has stopped.
+    pub app: u32,
+    pub size: u32,
     links: [Link; 2],
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Notes {
+    pub version: u32,
+    /// The ask for its waiting increase.
+    pub increase: Option<u32>,
+    launched: bool,
 }
 
 impl From<Key> for ContainerId {
@@ -38,6 +52,11 @@ impl ContainerId {
 }
 
 impl Slab<ContainerRecord> {
+    fn list(&self, list: usize, head: u32) -> impl Iterator<Item = u32> {
+        let present = |slot: u32| (slot != NONE).then_some(slot);
+        std::iter::successors(present(head), move |&slot| present(self[slot].links[list].next))
+    }
+
     #[inline]
     fn push_front(&mut self, list: usize, head: &mut u32, slot: u32) {
         if *head != NONE {
@@ -61,51 +80,162 @@ impl<const N: usize> Ledger<N> {
     /// Slots take memory only once they are used.
     pub(super) fn reserve_containers(&mut self) {
         const MOST_RESERVED: i64 = 1 << 22;
-        let measure = &self.usage.measure;
+        let measure = &self.measure;
         let most =
             (0..N).filter_map(|i| measure.total.0[i].checked_div(measure.minimum.0[i])).fold(MOST_RESERVED, i64::min);
         self.containers.reserve(most as usize);
     }
 
     /// Records a container. The caller does the accounting.
-    #[inline]
+    #[inline(always)]
     pub(super) fn record_container(&mut self, node: u32, app: u32, size: u32) -> Key {
         let (on_node, of_app) = (&mut self.nodes[node].first_container, &mut self.apps[app].first_container);
         let links = [Link { previous: NONE, next: *on_node }, Link { previous: NONE, next: *of_app }];
         let key = self.containers.insert(ContainerRecord { node, app, size, links });
         self.containers.push_front(ON_NODE, on_node, key.slot);
-        self.containers.push_front(OF_APP, of_app, key.slot);
+        self.containers.push_front(OF_OWNER, of_app, key.slot);
         key
     }
 
+    pub(super) fn record_reservation(&mut self, node: u32, ask: u32) -> Key {
+        let ask = &mut self.asks[ask];
+        let links = [Link { previous: RESERVATION, next: NONE }, Link { previous: NONE, next: ask.first_reservation }];
+        let key = self.containers.insert(ContainerRecord { node, app: ask.row.app, size: ask.row.size, links });
+        self.containers.push_front(OF_OWNER, &mut ask.first_reservation, key.slot);
+        key
+    }
+
+    pub(super) fn erase_reservation(&mut self, slot: u32, ask: u32) {
+        self.containers.unlink(OF_OWNER, &mut self.asks[ask].first_reservation, slot);
+        self.containers.remove(slot);
+    }
+
+    /// The latest first.
+    pub(super) fn reserved_nodes(&self, ask: u32) -> impl Iterator<Item = u32> {
+        self.containers.list(OF_OWNER, self.asks[ask].first_reservation).map(|slot| self.containers[slot].node)
+    }
+
+    /// The slot of a container or a reservation that still takes room.
+    #[inline]
+    pub(super) fn container_slot(&self, id: ContainerId) -> Option<u32> {
+        id.key().filter(|&key| self.containers.get(key).is_some()).map(|key| key.slot)
+    }
+
+    /// The app of a live container. A reservation, or a container that is stopping, has none.
+    pub(super) fn owner_of(&self, slot: u32) -> Option<u32> {
+        (!self.is_reservation(slot) && !self.is_stopping(slot)).then_some(self.containers[slot].app)
+    }
+
+    #[inline]
+    fn is_reservation(&self, slot: u32) -> bool {
+        self.containers[slot].links[ON_NODE].previous == RESERVATION
+    }
+
+    #[inline]
+    pub(super) fn is_stopping(&self, slot: u32) -> bool {
+        self.containers[slot].app == NONE
+    }
+
+    pub(super) fn launch(&mut self, containers: &[ContainerId]) {
+        for &id in containers {
+            if let Some(slot) = self.container_slot(id).filter(|&slot| self.owner_of(slot).is_some()) {
+                self.container_notes.entry(slot).or_default().launched = true;
+            }
+        }
+    }
+
     pub(super) fn release(&mut self, containers: &[ContainerId]) {
-        for key in containers.iter().filter_map(|id| id.key()) {
-            if self.containers.get(key).is_some()
-                && let Some(orphan) = self.end_container(key.slot, ReleaseCause::Released)
-            {
+        for &id in containers {
+            let Some(slot) = self.container_slot(id) else { continue };
+            if self.is_reservation(slot) {
+                self.unreserve(self.containers[slot].node, UnreserveCause::Dropped);
+            } else if let Some(orphan) = self.stop_container(slot, ReleaseCause::Released) {
                 self.restart(orphan);
             }
         }
     }
 
-    /// Ends a container and gives back its room. If it was a master, returns its app.
+    /// Ends a container that is known to have stopped, and frees its room. If it was a master, returns its app.
     #[inline]
-    pub(super) fn end_container(&mut self, slot: u32, cause: ReleaseCause) -> Option<u32> {
-        let record = self.containers[slot];
-        let size = self.sizes[record.size as usize];
-        let (node, app) = (&mut self.nodes[record.node], &mut self.apps[record.app]);
-        self.outbox.records.push(Record::Released { container: self.containers.key(slot).into(), app: app.id, cause });
-        self.containers.unlink(ON_NODE, &mut node.first_container, slot);
-        self.containers.unlink(OF_APP, &mut app.first_container, slot);
-        self.containers.remove(slot);
-        node.free += size;
-        app.row.used_mb -= size.memory_mb() as u64;
-        self.usage.charge(app.row.user, -size);
-        self.changed.nodes.insert(record.node);
-        self.changed.apps.insert(record.app);
-        (app.master_container == slot).then(|| {
+    pub(super) fn stop_container(&mut self, slot: u32, cause: ReleaseCause) -> Option<u32> {
+        let app = self.containers[slot].app;
+        let was_master = app != NONE && self.apps[app].master_container == slot;
+        if app != NONE {
+            self.disown(slot, cause);
+        }
+        self.vacate(slot);
+        was_master.then_some(app)
+    }
+
+    /// Ends a container. If it has been launched, its room stays taken until it is known to have stopped.
+    pub(super) fn end_container(&mut self, slot: u32, cause: ReleaseCause) {
+        if !self.disown(slot, cause).launched {
+            self.vacate(slot);
+        }
+    }
+
+    /// Takes a container from its app, and tells the app.
+    #[inline(always)]
+    fn disown(&mut self, slot: u32, cause: ReleaseCause) -> Notes {
+        let notes = if self.container_notes.is_empty() { Notes::default() } else { self.take_notes(slot) };
+        self.credit(slot, self.sizes[self.containers[slot].size as usize]);
+        let (container, owner) =
+            (self.containers.key(slot).into(), std::mem::replace(&mut self.containers[slot].app, NONE));
+        let app = &mut self.apps[owner];
+        self.outbox.records.push(Record::Released { container, app: app.id, cause });
+        self.containers.unlink(OF_OWNER, &mut app.first_container, slot);
+        if app.master_container == slot {
             app.master_container = NONE;
-            record.app
-        })
+        }
+        if app.extras.is_some() {
+            self.report_finished(owner, container, cause);
+        }
+        notes
+    }
+
+    #[inline(never)]
+    fn take_notes(&mut self, slot: u32) -> Notes {
+        let notes = self.container_notes.remove(&slot).unwrap_or_default();
+        notes.increase.map(|ask| self.remove_ask(ask));
+        notes
+    }
+
+    /// Takes `amount` of a container off the accounts of its app, user and queues.
+    #[inline(always)]
+    pub(super) fn credit(&mut self, slot: u32, amount: Vector<N>) {
+        let ContainerRecord { node, app, .. } = self.containers[slot];
+        let row = &mut self.apps[app].row;
+        row.used_mb -= amount.memory_mb() as u64;
+        self.partitions[self.nodes[node].partition as usize].charge(row.user, -amount);
+        self.changed.apps.insert(app);
+    }
+
+    #[inline(always)]
+    fn vacate(&mut self, slot: u32) {
+        let ContainerRecord { node, size, .. } = self.containers[slot];
+        self.containers.unlink(ON_NODE, &mut self.nodes[node].first_container, slot);
+        self.containers.remove(slot);
+        self.free_room(node, self.sizes[size as usize]);
+    }
+
+    /// Moves the use of a relabelled node's containers, and their waiting increases, to its new partition.
+    pub(super) fn move_containers(&mut self, node: u32, from: u8) {
+        let live =
+            self.containers.list(ON_NODE, self.nodes[node].first_container).filter(|&slot| !self.is_stopping(slot));
+        let mut increases = Vec::new();
+        for slot in live.collect::<Vec<_>>() {
+            let ContainerRecord { app, size, .. } = self.containers[slot];
+            let (user, size) = (self.apps[app].row.user, self.sizes[size as usize]);
+            self.partitions[from as usize].charge(user, -size);
+            self.partitions[self.nodes[node].partition as usize].charge(user, size);
+            self.changed.users.insert(user);
+            increases.extend(self.container_notes.get(&slot).and_then(|notes| notes.increase));
+        }
+        increases.sort_unstable_by_key(|&ask| self.asks[ask].name);
+        for ask in increases {
+            let (container, size) = (self.asks[ask].grows, self.asks[ask].size);
+            self.remove_ask(ask);
+            self.ask_for_increase(container, size);
+        }
     }
 }

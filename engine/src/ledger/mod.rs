@@ -5,41 +5,67 @@
 
 mod admission;
 mod apps;
+mod ask_list;
 mod asks;
 mod commit;
 mod containers;
+mod locations;
 mod nodes;
+mod outside;
+mod partitions;
+mod protocol;
 mod publish;
+mod reservations;
+mod resize;
+mod status;
+mod timers;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::event::{Delivery, Record};
-use crate::rules::{Usage, Vector};
-use crate::slab::Slab;
-use crate::{AppId, Command, Config, NodeId, QueueTree, Refusal, Resource, Ticket};
+use crate::api::delivery::{Delivery, Record};
+use crate::places::{Places, RowScratch, Topology};
+use crate::rules::{Measure, ROOT, Vector};
+use crate::slab::{Slab, SlotSet};
+use crate::{AppId, Command, Config, Event, NodeChoice, NodeId, QueueTree, Refusal, Ticket};
 
 pub struct Ledger<const N: usize> {
-    resource_types: usize,
-    maximum_allocation: Resource,
-    maximum_app_priority: i32,
-    usage: Usage<N>,
+    /// Without its queues, which are in `tree`.
+    config: Config,
+    tree: Arc<QueueTree>,
+    /// For the cluster as a whole.
+    measure: Measure<N>,
+    partitions: Vec<partitions::Partition<N>>,
     nodes: Slab<nodes::NodeRecord<N>>,
     node_slots: HashMap<NodeId, u32>,
     cluster: nodes::Cluster,
+    topology: Topology<N>,
+    locations: locations::Locations,
     apps: Slab<apps::AppRecord>,
     app_slots: HashMap<AppId, u32>,
+    /// Numbers apps and increases in the order that they came.
     arrivals: u64,
     users: Slab<admission::UserRecord<N>>,
     /// By queue index; those of parents are unused.
     leaves: Vec<admission::LeafRecord<N>>,
-    asks: Slab<asks::AskRecord<N>>,
+    asks: Slab<ask_list::AskRecord<N>>,
+    /// By app: node and rack rows whose `*` row is spent, or has yet to come.
+    dormant_rows: BTreeMap<(u32, ask_list::AskName), Box<Places>>,
+    row_scratch: RowScratch,
     /// Containers asked for and not yet placed, under each child of root.
     pending: Vec<u64>,
+    /// How many asks with places, blacklists and reservations there are. Each ties a decision to particular nodes.
+    ties_to_nodes: usize,
+    /// Reserved nodes that may have room for their asks.
+    ripening: SlotSet,
     sizes: Vec<Vector<N>>,
     size_indices: HashMap<Vector<N>, u32>,
     containers: Slab<containers::ContainerRecord>,
+    /// By container slot, for those few that have been launched or resized.
+    container_notes: HashMap<u32, containers::Notes>,
+    pub timers: timers::Timers,
     changed: publish::Changed,
     held: bool,
     /// Events that the committer has yet to hand over.
@@ -48,51 +74,79 @@ pub struct Ledger<const N: usize> {
 
 impl<const N: usize> Ledger<N> {
     pub fn new(config: &Config, tree: Arc<QueueTree>) -> Self {
-        Self {
-            resource_types: config.resource_types(),
-            maximum_allocation: config.maximum_allocation,
-            maximum_app_priority: config.maximum_app_priority,
+        let mut ledger = Self {
+            config: config.without_queues(),
+            measure: Measure::new(config),
+            partitions: Vec::new(),
             nodes: Slab::default(),
             node_slots: HashMap::default(),
             cluster: nodes::Cluster::default(),
+            topology: Topology::default(),
+            locations: locations::Locations::default(),
             apps: Slab::default(),
             app_slots: HashMap::default(),
             arrivals: 0,
             users: Slab::default(),
             leaves: (0..tree.queues().len()).map(|queue| admission::LeafRecord::new(&tree, queue)).collect(),
             asks: Slab::default(),
+            dormant_rows: BTreeMap::new(),
+            row_scratch: RowScratch::default(),
             pending: vec![0; tree[0].children.len()],
+            ties_to_nodes: 0,
+            ripening: SlotSet::default(),
             sizes: Vec::new(),
             size_indices: HashMap::default(),
             containers: Slab::default(),
+            container_notes: HashMap::default(),
+            timers: timers::Timers::default(),
             changed: publish::Changed::default(),
             held: false,
             outbox: Delivery::default(),
-            usage: Usage::new(config, tree),
-        }
+            tree,
+        };
+        ledger.open_partition("".into(), false);
+        // Planners keep index 0 for the asks that they do not group by size.
+        ledger.size_index(Vector::ZERO);
+        ledger
     }
 
     /// Carries out a whole batch, in order.
     pub fn execute(&mut self, ticket: Ticket, commands: Vec<Command>) {
         for (index, command) in commands.into_iter().enumerate() {
-            if let Err(reason) = self.execute_one(command) {
-                self.outbox.records.push(Record::Refused { ticket, index, reason });
+            if let Err(reason) = self.execute_one(ticket, index, command) {
+                self.outbox.push_whole(Event::Refused { ticket, index, reason });
             }
         }
         self.absorb_cluster_change();
+        self.forget_unused_locations();
         self.outbox.records.push(Record::Applied(ticket));
         self.outbox.batches_applied += 1;
     }
 
-    fn execute_one(&mut self, command: Command) -> Result<(), Refusal> {
+    fn execute_one(&mut self, ticket: Ticket, index: usize, command: Command) -> Result<(), Refusal> {
         match command {
+            Command::AddPartition { name, exclusive } => self.add_partition(name, exclusive)?,
             Command::AddNode(node) => self.add_node(&node)?,
+            Command::UpdateNode(update) => self.update_node(&update)?,
             Command::RemoveNode(node) => self.remove_node(node)?,
             Command::SetSchedulable(node, schedulable) => self.set_schedulable(node, schedulable)?,
             Command::Submit(app) => self.submit(app)?,
+            Command::SetPriority(app, priority) => self.set_priority(app, priority)?,
             Command::Finish(app) => self.finish(app)?,
             Command::Ask(app, ask) => self.ask(app, &ask)?,
+            Command::Allocate(call) => {
+                let reply = self.allocate(&call)?;
+                self.outbox.push_whole(Event::Replied { ticket, index, reply });
+            }
+            Command::Launch(containers) => self.launch(&containers),
             Command::Release(containers) => self.release(&containers),
+            Command::Commit(request) => self.commit_outside(ticket, index, &request)?,
+            Command::Inspect => {
+                let status = self.status();
+                self.outbox.push_whole(Event::Inspected(Arc::new(status)));
+            }
+            Command::SetTime(now) if self.timers.is_manual => _ = self.advance_time(now),
+            Command::SetTime(_) => return Err(Refusal::ClockNotManual),
             Command::Hold => self.held = true,
             Command::Resume => self.held = false,
         }
@@ -117,8 +171,18 @@ impl<const N: usize> Ledger<N> {
         self.nodes.slots()
     }
 
+    /// Whether any node with room is as good as any other, so that lanes can each keep to their own.
+    pub fn nodes_are_interchangeable(&self) -> bool {
+        let is_overbooked = |&node: &u32| !Vector::ZERO.fits(self.nodes[node].free);
+        self.ties_to_nodes == 0
+            && self.partitions.len() == 1
+            && self.config.node_choice == NodeChoice::Spread
+            && !self.cluster.shrunk.iter().any(is_overbooked)
+    }
+
     /// The dominant share of the cluster that is in use.
     pub fn fullness(&self) -> f64 {
-        self.usage.measure.dominant_share(self.usage.queues[crate::rules::ROOT as usize].used)
+        let used = self.partitions.iter().map(|partition| partition.usage.queues[ROOT as usize].used);
+        self.measure.dominant_share(used.fold(Vector::ZERO, |sum, used| sum + used))
     }
 }

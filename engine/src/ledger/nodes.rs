@@ -1,31 +1,38 @@
 //! Nodes, and the cluster's size.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map;
-use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, btree_map};
 
 use super::Ledger;
+use crate::places::{Address, Site};
 use crate::rules::Vector;
 use crate::snapshot::NONE;
-use crate::{Node, NodeId, Refusal, ReleaseCause, Resource};
+use crate::{Node, NodeId, NodeUpdate, Refusal, ReleaseCause, Resource, UnreserveCause};
 
 pub struct NodeRecord<const N: usize> {
+    /// Negative in a node that has shrunk below its containers.
     pub free: Vector<N>,
     pub id: NodeId,
     pub first_container: u32,
+    /// The ask that has reserved it, and the reservation's own slot among the containers.
+    pub reserved_for: u32,
+    pub reservation: u32,
+    pub partition: u8,
     pub schedulable: bool,
 }
 
 /// The capacities of the nodes, one by one and together.
 #[derive(Default)]
 pub struct Cluster {
-    /// By node slot. Only removal reads them, so they stay out of the records that every commit touches.
+    /// By node slot, with the types that the calculator ignores too.
     capacities: Vec<Resource>,
     /// For each resource, how many nodes hold each amount.
     amounts: [BTreeMap<i64, u32>; Resource::MAX_TYPES],
-    total: Resource,
-    /// Whether the limits have yet to follow `total`.
-    resized: bool,
+    /// The nodes with the minimum allocation free: those that Hadoop would offer.
+    pub open_nodes: u32,
+    /// The nodes whose last resizing left them overbooked.
+    pub shrunk: BTreeSet<u32>,
+    /// Whether the limits have yet to follow the nodes.
+    pub resized: bool,
 }
 
 impl Cluster {
@@ -39,8 +46,6 @@ impl Cluster {
         for (resource, amounts) in self.amounts.iter_mut().enumerate() {
             *amounts.entry(capacity[resource]).or_default() += 1;
         }
-        self.total += capacity;
-        self.resized = true;
     }
 
     fn remove(&mut self, slot: u32) {
@@ -53,38 +58,82 @@ impl Cluster {
                 }
             }
         }
-        self.total -= capacity;
-        self.resized = true;
+        self.shrunk.remove(&slot);
     }
 }
 
 impl<const N: usize> Ledger<N> {
     pub(super) fn add_node(&mut self, node: &Node) -> Result<(), Refusal> {
-        let most = |resource| if resource < self.resource_types { Resource::MAX_AMOUNT } else { 0 };
-        if !(0..Resource::MAX_TYPES).all(|resource| (0..=most(resource)).contains(&node.capacity[resource])) {
-            return Err(Refusal::InvalidCapacity);
+        self.check_capacity(&node.capacity)?;
+        let partition = self.find_partition(&node.partition)?;
+        if node.name.iter().chain([&node.rack]).any(|name| name == "*") {
+            return Err(Refusal::AnywhereAsName);
         }
-        let Entry::Vacant(vacancy) = self.node_slots.entry(node.id) else {
+        let named = node.name.as_ref().and_then(|name| self.locations.get(name));
+        if self.node_slots.contains_key(&node.id) || named.and_then(|host| self.topology.node_at(host)).is_some() {
             return Err(Refusal::DuplicateNode);
+        }
+        let host = match &node.name {
+            Some(name) => self.locations.intern(name),
+            None => self.locations.anonymous(),
         };
-        let free = self.usage.measure.project(&node.capacity);
-        let slot = self.nodes.insert(NodeRecord { free, id: node.id, first_container: NONE, schedulable: true }).slot;
-        vacancy.insert(slot);
+        let address = Address { host, rack: self.locations.intern(&node.rack) };
+        let record = NodeRecord {
+            free: Vector::ZERO,
+            id: node.id,
+            first_container: NONE,
+            reserved_for: NONE,
+            reservation: NONE,
+            partition,
+            schedulable: true,
+        };
+        let slot = self.nodes.insert(record).slot;
+        self.node_slots.insert(node.id, slot);
         self.cluster.add(slot, node.capacity);
-        self.changed.nodes.insert(slot);
+        self.set_site(slot, Site { capacity: self.measure.project(&node.capacity), address, partition, present: true });
+        Ok(())
+    }
+
+    fn check_capacity(&self, capacity: &Resource) -> Result<(), Refusal> {
+        let most = |resource| if resource < self.config.resource_types() { Resource::MAX_AMOUNT } else { 0 };
+        let is_valid = (0..Resource::MAX_TYPES).all(|resource| (0..=most(resource)).contains(&capacity[resource]));
+        if is_valid { Ok(()) } else { Err(Refusal::InvalidCapacity) }
+    }
+
+    pub(super) fn update_node(&mut self, update: &NodeUpdate) -> Result<(), Refusal> {
+        let slot = self.node_slot(update.id)?;
+        let old = self.topology.sites[slot as usize];
+        let capacity = update.capacity.unwrap_or(self.cluster.capacities[slot as usize]);
+        self.check_capacity(&capacity)?;
+        let partition = update.partition.as_ref().map_or(Ok(old.partition), |name| self.find_partition(name))?;
+        let site = Site { capacity: self.measure.project(&capacity), partition, ..old };
+        let is_changed = (capacity, partition) != (self.cluster.capacities[slot as usize], old.partition);
+        if is_changed && self.nodes[slot].reserved_for != NONE {
+            self.unreserve(slot, UnreserveCause::Dropped);
+        }
+        self.cluster.remove(slot);
+        self.cluster.add(slot, capacity);
+        self.set_site(slot, site);
+        if !Vector::ZERO.fits(self.nodes[slot].free) {
+            self.cluster.shrunk.insert(slot);
+        }
+        if partition != old.partition {
+            self.move_containers(slot, old.partition);
+        }
         Ok(())
     }
 
     pub(super) fn remove_node(&mut self, id: NodeId) -> Result<(), Refusal> {
-        let slot = self.node_slots.remove(&id).ok_or(Refusal::UnknownNode)?;
+        let slot = self.node_slot(id)?;
+        self.set_schedulable(id, false)?;
         let mut orphans = Vec::new();
         while self.nodes[slot].first_container != NONE {
-            orphans.extend(self.end_container(self.nodes[slot].first_container, ReleaseCause::NodeRemoved));
+            orphans.extend(self.stop_container(self.nodes[slot].first_container, ReleaseCause::NodeRemoved));
         }
-        self.nodes[slot].schedulable = false;
-        self.nodes.remove(slot);
+        self.node_slots.remove(&id);
         self.cluster.remove(slot);
-        self.changed.nodes.insert(slot);
+        self.set_site(slot, Site::default());
+        self.nodes.remove(slot);
         orphans.sort_unstable_by_key(|&app| self.apps[app].row.arrival);
         for app in orphans {
             self.restart(app);
@@ -93,18 +142,58 @@ impl<const N: usize> Ledger<N> {
     }
 
     pub(super) fn set_schedulable(&mut self, id: NodeId, schedulable: bool) -> Result<(), Refusal> {
-        let slot = *self.node_slots.get(&id).ok_or(Refusal::UnknownNode)?;
+        let slot = self.node_slot(id)?;
+        if !schedulable && self.nodes[slot].reserved_for != NONE {
+            self.unreserve(slot, UnreserveCause::Dropped);
+        }
         self.nodes[slot].schedulable = schedulable;
         self.changed.nodes.insert(slot);
         Ok(())
+    }
+
+    pub(super) fn node_slot(&self, id: NodeId) -> Result<u32, Refusal> {
+        self.node_slots.get(&id).copied().ok_or(Refusal::UnknownNode)
+    }
+
+    fn set_site(&mut self, slot: u32, site: Site<N>) {
+        let old = self.topology.set(slot, site);
+        self.partitions[old.partition as usize].capacity -= old.capacity;
+        self.partitions[site.partition as usize].capacity += site.capacity;
+        self.nodes[slot].partition = site.partition;
+        self.free_room(slot, site.capacity - old.capacity);
+        self.changed.sites.insert(slot);
+        self.cluster.resized = true;
+    }
+
+    /// Adds `amount`, which may be negative, to a node's free room, and notes the change.
+    #[inline(always)]
+    pub(super) fn free_room(&mut self, node: u32, amount: Vector<N>) {
+        self.add_room(node, amount);
+        if self.nodes[node].reserved_for != NONE {
+            self.ripening.insert(node);
+        }
+        self.changed.nodes.insert(node);
+    }
+
+    #[inline(always)]
+    pub(super) fn add_room(&mut self, node: u32, amount: Vector<N>) {
+        let (free, minimum) = (&mut self.nodes[node].free, self.measure.minimum);
+        let was_open = minimum.fits(*free);
+        *free += amount;
+        self.cluster.open_nodes = self.cluster.open_nodes + u32::from(minimum.fits(*free)) - u32::from(was_open);
     }
 
     /// Brings the limits up to the cluster's size. That walks the queue tree, so it is put off until a command needs
     /// the limits or the batch ends.
     pub(super) fn absorb_cluster_change(&mut self) {
         if std::mem::take(&mut self.cluster.resized) {
-            self.usage.set_total(self.usage.measure.project(&self.cluster.total));
-            self.changed.total = true;
+            let cluster = self.partitions.iter().fold(Vector::ZERO, |sum, partition| sum + partition.capacity);
+            self.measure.set_total(cluster);
+            for partition in &mut self.partitions {
+                let total = partition.capacity;
+                partition.accounts().for_each(|usage| usage.set_total(total, cluster));
+            }
+            self.changed.totals = true;
             self.reserve_containers();
             for leaf in 0..self.leaves.len() {
                 self.activate_waiting(leaf as u32);

@@ -8,7 +8,9 @@ use super::division::Division;
 use super::link::Pace;
 use super::port::CommitterPort;
 use super::round::{Progress, Round};
-use crate::event::Record;
+use super::{Layout, Timing};
+use crate::Event;
+use crate::api::delivery::Record;
 use crate::ledger::Ledger;
 use crate::planner::Lane;
 use crate::sync::Doorbell;
@@ -27,15 +29,30 @@ pub struct Committer<const N: usize> {
     round: Round,
     division: Division,
     divided: bool,
+    /// Whether nothing more can be placed until a command comes or a delay ends.
     settled: bool,
+    timing: Timing,
+    /// When the next delay ends, if the engine is settled but for that and has not said so.
+    wake_at: Option<Duration>,
     /// When the outbox must be handed over, if it holds anything.
     delivery_due: Option<Duration>,
 }
 
 impl<const N: usize> Committer<N> {
-    pub(super) fn new(ledger: Ledger<N>, crew: Crew<N>, port: CommitterPort, batch_size: usize) -> Self {
-        let (round, division) = (Round::default(), Division::new(batch_size));
-        Self { ledger, crew, port, round, division, divided: false, settled: true, delivery_due: None }
+    pub(super) fn new(mut ledger: Ledger<N>, crew: Crew<N>, port: CommitterPort, layout: Layout) -> Self {
+        ledger.timers.is_manual = layout.timing == Timing::Manual;
+        Self {
+            ledger,
+            crew,
+            port,
+            round: Round::default(),
+            division: Division::new(layout.batch_size),
+            divided: false,
+            settled: true,
+            timing: layout.timing,
+            wake_at: None,
+            delivery_due: None,
+        }
     }
 
     /// What rings when a step may have work again.
@@ -45,7 +62,11 @@ impl<const N: usize> Committer<N> {
 
     /// Does a bounded amount of work. Returns false if there was none.
     pub fn step(&mut self, now: Duration) -> bool {
-        let mut busy = self.take_commands();
+        let delay_ended = self.timing == Timing::Driven && self.ledger.advance_time(now) && !self.ledger.is_held();
+        let mut busy = delay_ended | self.take_commands();
+        if busy {
+            self.unsettle();
+        }
         busy |= self.crew.tend(&mut self.ledger);
         if !self.settled && self.ledger.outbox.records.len() < DELIVERY_EVENTS {
             busy |= if self.round.is_open() { self.advance_round(now) } else { self.open_round(now) };
@@ -55,27 +76,34 @@ impl<const N: usize> Committer<N> {
 
     /// After a step that found no work: how long it may be until the next, if nothing rings.
     pub fn timeout(&self, now: Duration) -> Option<Duration> {
-        let deadlines = [self.delivery_due, (!self.settled).then(|| self.crew.deadline())];
-        // A deadline that has passed without effect is waiting for the reader, who will ring.
+        let deadlines = [self.delivery_due, self.wake_at, (!self.settled).then(|| self.crew.deadline())];
+        if self.wake_at.is_some_and(|wake_at| wake_at <= now) {
+            return Some(Duration::ZERO);
+        }
+        // Any other deadline that has passed without effect is waiting for the reader, who will ring.
         let next = deadlines.into_iter().flatten().filter(|&deadline| deadline > now).min();
         next.map(|deadline| deadline - now).or_else(|| (!self.crew.is_at_rest()).then(|| self.crew.patience()))
     }
 
     fn take_commands(&mut self) -> bool {
         let batches = std::iter::from_fn(|| self.port.next_batch()).take(BATCHES_PER_STEP);
-        if batches.map(|(ticket, commands)| self.ledger.execute(ticket, commands)).count() == 0 {
-            return false;
-        }
-        self.settled = false;
+        batches.map(|(ticket, commands)| self.ledger.execute(ticket, commands)).count() > 0
+    }
+
+    /// Follows a change to the ledger that no proposal made.
+    fn unsettle(&mut self) {
+        (self.settled, self.wake_at) = (false, None);
         if self.ledger.is_held() {
             self.round.close(&mut self.crew);
         } else {
-            self.round.mark_stale(&self.crew);
+            self.round.mark_stale(&mut self.crew);
         }
-        true
     }
 
     fn open_round(&mut self, now: Duration) -> bool {
+        if !self.ledger.is_held() {
+            self.ledger.fulfil_reservations();
+        }
         if self.ledger.is_held() || !self.ledger.has_backlog() {
             self.settle(now);
             return true;
@@ -138,8 +166,18 @@ impl<const N: usize> Committer<N> {
     }
 
     fn settle(&mut self, now: Duration) {
+        match (self.ledger.next_deadline().filter(|_| !self.ledger.is_held()), self.timing) {
+            (Some(deadline), Timing::Skipping) => {
+                self.ledger.advance_time(deadline);
+                return;
+            }
+            (Some(deadline), Timing::Driven) => self.wake_at = Some(deadline),
+            (deadline, _) => {
+                deadline.into_iter().for_each(|deadline| self.ledger.outbox.push_whole(Event::Delayed(deadline)));
+                self.ledger.outbox.records.push(Record::Settled);
+            }
+        }
         self.settled = true;
-        self.ledger.outbox.records.push(Record::Settled);
         self.division.note_settled(self.ledger.outbox.stats.accepted);
         self.deliver(now);
         // With a backlog, the next round is likely to be small and to need one worker.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::journal::Journal;
+use super::journal::{Journal, Version};
 use super::link::{Batch, CommitterEnd, End, Job, Pace};
 use super::worker::Worker;
 use crate::Rejection;
@@ -13,7 +13,7 @@ use crate::snapshot::Proposal;
 /// Added to the patience for each row of a snapshot, so that a worker is not given up on while it reads a large one.
 const TIME_PER_ROW: Duration = Duration::from_nanos(100);
 /// How far an idle worker may fall behind before it is sent a snapshot with nothing to plan.
-const IDLE_LAG_ROWS: u64 = 1024;
+const IDLE_LAG_ROWS: u64 = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Duty {
@@ -37,7 +37,7 @@ pub struct Seat<const N: usize> {
     duty: Duty,
     /// Whether it has outlasted the committer's patience. Nothing waits for it until it speaks again.
     silent: bool,
-    version: u64,
+    version: Version,
     job: Job<N>,
     batch: Batch,
     taken: usize,
@@ -92,6 +92,8 @@ pub struct Crew<const N: usize> {
     /// A worker that the committer steps itself, when it has no other or they are all silent.
     standby: Worker<N>,
     journal: Journal<N>,
+    /// The seat whose planner has booked all the undisclosed proposals just as the ledger has, if one has.
+    pub author: Option<usize>,
     patience: Duration,
     activity: usize,
     /// When the workers that are being waited for count as silent.
@@ -102,10 +104,18 @@ impl<const N: usize> Crew<N> {
     pub fn new(links: Vec<CommitterEnd<N>>, standby: Worker<N>, patience: Duration) -> Self {
         let seat = |link| {
             let (job, batch) = (Job::default(), Batch::default());
-            Seat { link, duty: Duty::Free, silent: false, version: 0, job, batch, taken: 0 }
+            Seat { link, duty: Duty::Free, silent: false, version: Version::default(), job, batch, taken: 0 }
         };
         let seats = links.into_iter().map(seat).collect();
-        Self { seats, standby, journal: Journal::default(), patience, activity: 0, deadline: Duration::ZERO }
+        Self {
+            seats,
+            standby,
+            journal: Journal::default(),
+            author: None,
+            patience,
+            activity: 0,
+            deadline: Duration::ZERO,
+        }
     }
 
     pub fn workers(&self) -> usize {
@@ -146,9 +156,13 @@ impl<const N: usize> Crew<N> {
 
     /// Gives a free seat a lane, with a snapshot of the ledger as it is now.
     pub fn start(&mut self, seat: usize, ledger: &mut Ledger<N>, lane: &Lane, pace: Pace, now: Duration) {
+        if self.author != Some(seat) {
+            ledger.disclose_bookings();
+        }
         let seat = &mut self.seats[seat];
         self.journal.cut(ledger, &mut seat.version, &mut seat.job.snapshot);
-        self.deadline = self.deadline.max(now + self.patience + TIME_PER_ROW * seat.job.snapshot.len() as u32);
+        let rows = seat.job.snapshot.rows.len() + seat.job.snapshot.nodes.len();
+        self.deadline = self.deadline.max(now + self.patience + TIME_PER_ROW * rows as u32);
         seat.job.lane.clone_from(lane);
         seat.job.pace = pace;
         seat.link.send(&mut seat.job);
@@ -159,7 +173,10 @@ impl<const N: usize> Crew<N> {
     pub fn catch_up(&mut self, wanted: usize, ledger: &mut Ledger<N>, now: Duration) {
         // With no workers, the standby does all the planning.
         for seat in 0..self.workers().clamp(1, wanted) {
-            let lag = self.journal.version() - self.seats[seat].version + ledger.unpublished_rows() as u64;
+            if self.author != Some(seat) {
+                ledger.disclose_bookings();
+            }
+            let lag = self.journal.lag(self.seats[seat].version) + ledger.unpublished_rows() as u64;
             if self.seats[seat].duty == Duty::Free && lag >= IDLE_LAG_ROWS {
                 self.start(seat, ledger, &Lane::default(), Pace { batch_size: 0, budget: 0 }, now);
                 self.seats[seat].dismiss();

@@ -47,6 +47,7 @@ impl Division {
 
     fn would_pay<const N: usize>(&self, ledger: &Ledger<N>, workers: usize) -> bool {
         workers > 1
+            && ledger.nodes_are_interchangeable()
             && ledger.fullness() < MOST_FULLNESS
             && most_lanes(ledger) > 1
             && ledger.pending().iter().sum::<u64>() >= self.window() / 2

@@ -1,37 +1,73 @@
 //! The rows published lately, from which each worker's next snapshot is cut.
 //!
-//! It keeps about as many rows as the ledger has. A worker that is further behind gets the whole ledger instead, which
-//! then costs no more than the changes that it missed. So a stopped worker holds back neither the committer nor memory.
-
-use std::collections::VecDeque;
+//! It keeps up to as many rows as the ledger has. A worker that is further behind gets the whole ledger instead, which
+//! then costs about as much as the changes that it missed. So a stopped worker holds back neither the committer nor
+//! memory.
 
 use crate::ledger::Ledger;
-use crate::snapshot::Row;
+use crate::snapshot::{NodeRow, Row, Snapshot};
 
-#[derive(Default)]
-pub struct Journal<const N: usize> {
-    rows: VecDeque<Row<N>>,
+/// How many rows of each kind had been published when a reader last caught up.
+#[derive(Clone, Copy, Default)]
+pub struct Version {
+    rows: u64,
+    nodes: u64,
+}
+
+struct Log<T> {
+    rows: Vec<T>,
     /// The rows that have left the front.
     dropped: u64,
 }
 
-impl<const N: usize> Journal<N> {
-    /// The number of rows ever published. A reader's version is this number when it last caught up.
-    pub fn version(&self) -> u64 {
+impl<T> Default for Log<T> {
+    fn default() -> Self {
+        Self { rows: Vec::new(), dropped: 0 }
+    }
+}
+
+impl<T> Log<T> {
+    fn end(&self) -> u64 {
         self.dropped + self.rows.len() as u64
     }
 
-    /// Publishes the ledger's changes, and fills `snapshot` with what takes a reader from `version` to the present.
-    pub fn cut(&mut self, ledger: &mut Ledger<N>, version: &mut u64, snapshot: &mut Vec<Row<N>>) {
-        let excess = self.rows.len().saturating_sub(ledger.row_count());
-        self.rows.drain(..excess);
-        self.dropped += excess as u64;
-        ledger.publish(|row| self.rows.push_back(row));
-        snapshot.clear();
-        match version.checked_sub(self.dropped) {
-            Some(seen) => snapshot.extend(self.rows.range(seen as usize..)),
-            None => snapshot.extend(ledger.all_rows()),
+    /// Drops many rows at a time, so that few are ever moved.
+    fn trim(&mut self, most: usize) {
+        if self.rows.len() > most {
+            self.dropped += self.rows.drain(..self.rows.len() - most / 2).len() as u64;
         }
-        *version = self.version();
+    }
+
+    fn since(&self, seen: u64) -> Option<&[T]> {
+        Some(&self.rows[seen.checked_sub(self.dropped)? as usize..])
+    }
+}
+
+#[derive(Default)]
+pub struct Journal<const N: usize> {
+    rows: Log<Row<N>>,
+    nodes: Log<NodeRow<N>>,
+}
+
+impl<const N: usize> Journal<N> {
+    /// The rows published since a reader's version.
+    pub fn lag(&self, version: Version) -> u64 {
+        self.rows.end() - version.rows + self.nodes.end() - version.nodes
+    }
+
+    /// Publishes the ledger's changes, and fills `snapshot` with what takes a reader from `version` to the present.
+    pub fn cut(&mut self, ledger: &mut Ledger<N>, version: &mut Version, snapshot: &mut Snapshot<N>) {
+        self.rows.trim(ledger.row_count());
+        self.nodes.trim(ledger.node_slots() as usize);
+        ledger.publish(&mut self.rows.rows, &mut self.nodes.rows);
+        match self.rows.since(version.rows).zip(self.nodes.since(version.nodes)) {
+            Some((rows, nodes)) => {
+                rows.clone_into(&mut snapshot.rows);
+                nodes.clone_into(&mut snapshot.nodes);
+                ledger.attach(snapshot);
+            }
+            None => ledger.snapshot_all(snapshot),
+        }
+        *version = Version { rows: self.rows.end(), nodes: self.nodes.end() };
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crossbeam::utils::CachePadded;
 
 use crate::planner::{Halt, Lane};
-use crate::snapshot::{Proposal, Row};
+use crate::snapshot::{Proposal, Snapshot};
 use crate::sync::{AtomicBool, Consumer, Doorbell, Ordering, Producer, ring};
 
 /// The batches that a worker may be ahead of the committer.
@@ -24,7 +24,7 @@ pub struct Pace {
 /// A snapshot to catch up with, and a lane to plan on it.
 #[derive(Default)]
 pub struct Job<const N: usize> {
-    pub snapshot: Vec<Row<N>>,
+    pub snapshot: Snapshot<N>,
     pub lane: Lane,
     pub pace: Pace,
 }

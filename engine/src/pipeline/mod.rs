@@ -21,6 +21,17 @@ use crate::planner::Planner;
 use crate::sync::Doorbell;
 use crate::{Config, QueueTree};
 
+/// What ends a locality delay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    /// The time that the driver gives to each step.
+    Driven,
+    /// Having nothing else to place: the time then jumps ahead.
+    Skipping,
+    /// The time that the caller sets.
+    Manual,
+}
+
 /// The shape of a pipeline.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
@@ -31,6 +42,7 @@ pub struct Layout {
     pub patience: Duration,
     /// The batches of commands that may wait before a sender must. `None` is any number.
     pub command_capacity: Option<usize>,
+    pub timing: Timing,
 }
 
 /// The parts of an engine, joined but not yet running.
@@ -51,7 +63,7 @@ impl<const N: usize> Pipeline<N> {
         let standby = workers.remove(layout.workers);
         let (port, caller) = port::ports(bell, layout.command_capacity);
         let crew = crew::Crew::new(links, standby, layout.patience);
-        let committer = Committer::new(Ledger::new(config, Arc::clone(tree)), crew, port, layout.batch_size);
+        let committer = Committer::new(Ledger::new(config, Arc::clone(tree)), crew, port, layout);
         Self { committer, workers, caller }
     }
 }

@@ -7,7 +7,7 @@
 
 use std::sync::Arc;
 
-use crate::event::{Delivery, Events, Record};
+use crate::api::delivery::{Delivery, Events, Record};
 use crate::sync::{AtomicU64, Consumer, Doorbell, Ordering, Producer, RwLock, channel, ring};
 use crate::{Command, Resource, Stats, Ticket};
 
@@ -72,7 +72,7 @@ impl CallerPort {
         self.sizes.extend_from_slice(&self.delivery.new_sizes);
         self.applied += self.delivery.batches_applied;
         self.settled = matches!(self.delivery.records.last(), Some(Record::Settled));
-        Some(Events { records: self.delivery.records.iter(), sizes: &self.sizes })
+        Some(Events { records: self.delivery.records.iter(), whole: self.delivery.whole.iter(), sizes: &self.sizes })
     }
 
     pub fn stats(&self) -> Stats {

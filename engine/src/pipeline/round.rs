@@ -60,14 +60,17 @@ impl Round {
         now: Duration,
     ) {
         crew.start(owner, ledger, &lane, pace, now);
+        crew.author = self.lanes.is_empty().then_some(owner);
         self.lanes.push(Running { lane, owner, rival: None });
         self.next_keys.push(UNSEEN);
         (self.pace, self.stale) = (pace, false);
     }
 
     /// Winds the round down after a command. What is already planned is still committed where it fits.
-    pub fn mark_stale<const N: usize>(&mut self, crew: &Crew<N>) {
-        if !std::mem::replace(&mut self.stale, true) {
+    pub fn mark_stale<const N: usize>(&mut self, crew: &mut Crew<N>) {
+        if !std::mem::replace(&mut self.stale, true) && self.is_open() {
+            // A proposal may now be committed otherwise than it was booked.
+            crew.author = None;
             self.seats().for_each(|seat| crew.seats[seat].stop());
         }
     }
@@ -123,7 +126,7 @@ impl Round {
                     Ok(())
                 });
             self.next_keys[index] = proposals.get(accepted).map_or(UNSEEN, |next| next.order);
-            if let Some(last) = proposals[..accepted].last() {
+            if let Some(last) = proposals[..accepted].iter().rfind(|proposal| proposal.moves_cursor()) {
                 self.cursor = last.node.slot + 1;
                 running.lane.cursor = self.cursor;
             }
@@ -174,7 +177,7 @@ impl Round {
         let alone = rival == crew.workers() && running.lane.home.is_none();
         let budget = if alone { standby_budget } else { self.pace.budget };
         crew.start(rival, ledger, &running.lane, Pace { budget, ..self.pace }, now);
-        running.rival = Some(rival);
+        (running.rival, crew.author) = (Some(rival), None);
         true
     }
 }

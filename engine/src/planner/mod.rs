@@ -1,26 +1,26 @@
 //! Works out the next containers in strict order, on a private copy of the published state.
 //!
 //! A planner books its own proposals at once and so runs ahead of the ledger. It never undoes one: the committer
-//! publishes the rows of every proposal, accepted or not, and the next snapshot overwrites them.
+//! publishes the rows of every proposal that it does not commit, and the next snapshot overwrites them.
+//!
+//! The [`View`] is the copy. Each [`Pool`] orders the asks that one partition's nodes may serve.
 
-mod demand;
-mod heaps;
-mod nodes;
-mod offer;
-mod queues;
+mod booking;
+mod closeness;
+mod pool;
 mod refresh;
-mod sizes;
-mod users;
+mod view;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use nodes::SHARD_NODES;
+use pool::Pool;
+pub use view::SHARD_NODES;
+use view::View;
 
-use crate::rules::{ROOT, Usage, Vector};
 use crate::slab::SlotSet;
-use crate::snapshot::{AppRow, AskRow, Proposal, Row};
-use crate::{AppOrder, Config, QueueTree};
+use crate::snapshot::{Proposal, Snapshot};
+use crate::{Config, QueueTree};
 
 /// The part of the work that one planner does.
 #[derive(Clone, Debug, Default)]
@@ -42,101 +42,49 @@ pub enum Halt {
     Contended,
 }
 
-#[derive(Clone, Default)]
-struct LeafState<const N: usize> {
-    /// The leaf's first app, while nothing has changed the leaf's order.
-    front: Option<offer::Front<N>>,
-    order: AppOrder,
-    /// The most of each resource among the sizes skipped for want of a node.
-    largest_roomless: Vector<N>,
-    /// The least threshold among the users over the limit, or infinity.
-    next_threshold: f64,
-    /// The user limit that those users were last found to be over.
-    checked_limit: Option<Vector<N>>,
-}
-
 pub struct Planner<const N: usize> {
-    usage: Usage<N>,
-    nodes: nodes::NodeSnapshot<N>,
-
-    apps: Vec<AppRow>,
-    asks: Vec<AskRow>,
-    queues: queues::QueueOrder<N>,
-    demand: demand::Demand<N>,
-    /// By queue index; those of parents are unused.
-    leaves: Vec<LeafState<N>>,
-    /// For each leaf, its users who are over the limit, by the bits of their thresholds.
-    users_over_limit: heaps::Heaps<u64>,
+    tree: Arc<QueueTree>,
+    view: View<N>,
+    /// In the order that they are served: the default partition's, and then each other's own asks before its borrowers.
+    pools: Vec<Pool<N>>,
     changed_apps: SlotSet,
-    changed_leaves: SlotSet,
-    scratch: Vec<u32>,
-    /// Whether other lanes run beside this one.
-    divided: bool,
-    home: Range<u32>,
-    cursor: u32,
-    root_limit: Vector<N>,
-    excluded_branches: Vec<u32>,
-    /// What the offer under way has found.
-    proposal: Proposal,
 }
 
 impl<const N: usize> Planner<N> {
     pub fn new(config: &Config, tree: Arc<QueueTree>) -> Self {
-        let leaf = |queue: &crate::Queue| LeafState {
-            order: queue.settings.app_order,
-            next_threshold: f64::INFINITY,
-            ..LeafState::default()
-        };
-        let usage = Usage::new(config, Arc::clone(&tree));
-        Self {
-            nodes: nodes::NodeSnapshot::new(usage.measure.minimum),
-            usage,
-
-            apps: Vec::new(),
-            asks: Vec::new(),
-            queues: queues::QueueOrder::new(&tree),
-            demand: demand::Demand::new(tree.queues().len()),
-            leaves: tree.queues().iter().map(leaf).collect(),
-            users_over_limit: heaps::Heaps::default(),
-            changed_apps: SlotSet::default(),
-            changed_leaves: SlotSet::default(),
-            scratch: Vec::new(),
-            divided: false,
-            home: 0..0,
-            cursor: 0,
-            root_limit: Vector::ZERO,
-            excluded_branches: Vec::new(),
-            proposal: Proposal::default(),
-        }
+        let view = View::new(config);
+        let mut planner = Self { tree, view, pools: Vec::new(), changed_apps: SlotSet::default() };
+        planner.open_partition("".into(), false);
+        planner
     }
 
     /// Catches up with a snapshot and takes on a lane.
-    pub fn begin(&mut self, snapshot: &[Row<N>], lane: &Lane) {
+    pub fn begin(&mut self, snapshot: &Snapshot<N>, lane: &Lane) {
         self.refresh(snapshot);
-        while let Some(branch) = self.excluded_branches.pop() {
-            self.queues.wake(&self.usage, branch);
-        }
-        self.divided = lane.home.is_some();
-        self.home = lane.home.clone().unwrap_or(0..self.nodes.slots());
-        self.cursor = lane.cursor.clamp(self.home.start, self.home.end);
-        self.root_limit = self.usage.measure.total;
-        if self.divided {
-            // The cluster has at least the home's room to spare, whatever the other lanes take.
-            self.root_limit = self.usage.queues[ROOT as usize].used + self.nodes.free_in(self.home.clone());
-            self.queues.reopen(&self.usage, ROOT);
-            let branches = self.usage.tree[ROOT as usize].children.clone();
-            for (branch, _) in branches.zip(&lane.branches).filter(|(_, own)| !**own) {
-                self.queues.exclude(ROOT, branch as u32);
-                self.excluded_branches.push(branch as u32);
-            }
-        }
+        self.view.take_lane(lane);
+        self.pools.iter_mut().for_each(|pool| pool.take_lane(&self.view, lane));
     }
 
     /// Adds proposals until there are `limit`, or says why there are no more.
     pub fn plan(&mut self, proposals: &mut Vec<Proposal>, limit: usize) -> Result<(), Halt> {
         while proposals.len() < limit {
-            self.propose(proposals)?;
+            self.find_proposal()?;
+            self.book();
+            proposals.push(self.view.proposal);
         }
         Ok(())
+    }
+
+    /// In each pool, first the offer, and then the trades of reservations that no offer reaches.
+    #[inline(always)]
+    fn find_proposal(&mut self) -> Result<(), Halt> {
+        for pool in &mut self.pools {
+            match pool.offer(&mut self.view) {
+                Err(Halt::Exhausted) if pool.propose_trade(&mut self.view) => return Ok(()),
+                Err(Halt::Exhausted) => {}
+                answer => return answer,
+            }
+        }
+        Err(Halt::Exhausted)
     }
 }

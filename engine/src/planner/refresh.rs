@@ -1,97 +1,70 @@
 //! Brings a planner's copy up to a snapshot, and wakes what the changes may have unblocked.
 
+use std::sync::Arc;
+
 use super::Planner;
-use super::demand::Want;
-use crate::rules::{Vector, app_key};
-use crate::snapshot::{NONE, Row, entry};
+use super::pool::Pool;
+use crate::Name;
+use crate::rules::{Usage, Vector};
+use crate::snapshot::{Row, Snapshot, entry};
 
 impl<const N: usize> Planner<N> {
-    pub(super) fn refresh(&mut self, snapshot: &[Row<N>]) {
-        let (mut total, mut freed) = (None, None);
-        for row in snapshot {
+    pub(super) fn refresh(&mut self, snapshot: &Snapshot<N>) {
+        for (index, name, lends) in &snapshot.partitions {
+            if *index as usize == self.view.partitions.len() {
+                self.open_partition(name.clone(), *lends);
+            }
+        }
+        let mut resized = false;
+        for row in &snapshot.rows {
             match *row {
-                Row::Node { key, free } => {
-                    if self.nodes.set(key, free) {
-                        freed = free.map(|free| free.each_max(freed.unwrap_or(free)));
-                    }
-                }
-                Row::Total(new) => total = Some(new),
-                Row::Size(index, size) => self.demand.sizes.define(index, size),
-                Row::Ask(slot, ask) => *entry(&mut self.asks, slot) = ask,
+                Row::Ask(slot, ask) => self.view.set_ask(slot, ask),
                 Row::App(slot, app) => {
-                    *entry(&mut self.apps, slot) = app;
+                    *entry(&mut self.view.apps, slot) = app;
                     self.changed_apps.insert(slot);
                 }
-                Row::User { slot, leaf, weight, asking_apps, used } => {
-                    self.set_user(slot, leaf, weight, asking_apps, used)
+                Row::User(partition, user) => self.pools_of(partition).for_each(|pool| pool.set_user(&user)),
+                Row::Site(key, site) => self.view.set_site(key, site),
+                Row::Size(index, size) => {
+                    *entry(&mut self.view.sizes, index) = size;
+                    self.pools.iter_mut().for_each(|pool| pool.define_size(index, size));
                 }
+                Row::Total { partition, nodes, total } => {
+                    (self.view.partitions[partition as usize].total, self.view.node_count) = (total, nodes);
+                    resized = true;
+                }
+                Row::Partition(_) => {}
             }
         }
+        snapshot.nodes.iter().for_each(|node| self.view.set_node(node));
         // Rows refer to each other, so the order is mended only once all are in.
-        if let Some(total) = total {
-            self.resize(total);
+        self.view.attach(snapshot);
+        if resized {
+            let cluster = self.view.partitions.iter().fold(Vector::ZERO, |sum, partition| sum + partition.total);
+            self.pools.iter_mut().for_each(|pool| pool.resize(&self.view, cluster));
         }
         while let Some(app) = self.changed_apps.pop() {
-            let before = self.demand.want_of(app);
-            let moved = self.file(app);
-            for Want { leaf, .. } in before.into_iter().chain(self.demand.want_of(app)) {
-                // Its first ask may be another of the same size.
-                self.leaves[leaf as usize].front = None;
-                if moved {
-                    self.changed_leaves.insert(leaf);
-                }
-            }
+            self.pools.iter_mut().for_each(|pool| pool.refile(&self.view, app));
         }
-        if let Some(freed) = freed {
-            self.demand.sizes.wake(freed, |leaf| self.scratch.push(leaf));
-            while let Some(leaf) = self.scratch.pop() {
-                self.unskip(leaf);
-                self.changed_leaves.insert(leaf);
-            }
-        }
-        while let Some(leaf) = self.changed_leaves.pop() {
-            self.leaves[leaf as usize].front = None;
-            self.wake_users(leaf);
-            self.queues.wake(&self.usage, leaf);
+        self.wake_pools();
+    }
+
+    /// Hands the pools the room that has been freed, and lets them mend their orders.
+    pub(super) fn wake_pools(&mut self) {
+        self.view.epoch += 1;
+        self.pools.iter_mut().for_each(|pool| pool.wake(&self.view));
+        self.view.partitions.iter_mut().for_each(|partition| partition.freed = None);
+    }
+
+    pub(super) fn open_partition(&mut self, name: Name, lends: bool) {
+        let index = self.view.open_partition();
+        for lent in [false, true].into_iter().take(1 + usize::from(lends)) {
+            self.pools
+                .push(Pool::new(Usage::new(&self.view.config, Arc::clone(&self.tree), name.clone(), lent), index));
         }
     }
 
-    fn set_user(&mut self, user: u32, leaf: u32, weight: f32, asking_apps: u32, used: Vector<N>) {
-        let known = self.usage.users.get(user as usize).map(|account| (account.leaf, account.weight));
-        if known != Some((leaf, weight)) {
-            if let Some((old_leaf, old_weight)) = known {
-                self.set_user(user, old_leaf, old_weight, 0, Vector::ZERO);
-            }
-            self.usage.open_user(user, leaf, weight);
-        }
-        let account = &self.usage.users[user as usize];
-        if (account.used, account.asking_apps) != (used, asking_apps) {
-            self.usage.charge(user, used - account.used);
-            self.usage.set_asking_apps(user, asking_apps);
-            self.wake_user(user);
-            self.changed_leaves.insert(leaf);
-        }
-    }
-
-    /// Every limit and every key depends on the cluster's size.
-    fn resize(&mut self, total: Vector<N>) {
-        self.usage.set_total(total);
-        for user in 0..self.usage.users.len() as u32 {
-            self.wake_user(user);
-        }
-        for leaf in (0..self.leaves.len() as u32).filter(|&queue| self.queues.is_leaf(queue)) {
-            self.changed_leaves.insert(leaf);
-        }
-    }
-
-    /// Puts an app in its place in its leaf. Returns whether it moved.
-    pub(super) fn file(&mut self, app: u32) -> bool {
-        let row = &self.apps[app as usize];
-        let place = (row.activated && row.first_ask != NONE).then(|| {
-            let leaf = self.usage.users[row.user as usize].leaf;
-            let want = Want { leaf, size: self.asks[row.first_ask as usize].size, user: row.user };
-            (want, app_key(self.leaves[leaf as usize].order, row.priority, row.arrival, row.used_mb, row.pending_mb))
-        });
-        self.demand.file(app, place)
+    pub(super) fn pools_of(&mut self, partition: u8) -> impl Iterator<Item = &mut Pool<N>> {
+        self.pools.iter_mut().filter(move |pool| pool.partition == partition)
     }
 }

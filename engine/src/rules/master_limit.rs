@@ -2,7 +2,7 @@
 
 use super::{Usage, Vector};
 
-/// The limits of one leaf for one pass over its waiting apps.
+/// The limits of one leaf in one partition, for one pass over its waiting apps.
 pub struct MasterLimits<const N: usize> {
     fraction: f32,
     /// What all masters in the leaf may hold.
@@ -12,12 +12,11 @@ pub struct MasterLimits<const N: usize> {
 impl<const N: usize> MasterLimits<N> {
     /// `None` if the leaf does not limit masters.
     pub fn new(usage: &Usage<N>, leaf: u32) -> Option<Self> {
-        let fraction = usage.tree[leaf as usize].settings.master_fraction?;
+        let fraction = usage.tree[leaf as usize].master_fraction_in(&usage.partition)?;
         let measure = &usage.measure;
         let guarantee = usage.leaves[leaf as usize].guarantee;
-        let maximum = measure.round_down(usage.queues[leaf as usize].maximum);
-        let limit = measure.min(maximum, usage.room(leaf, measure.total, &|_| Vector::ZERO).limit);
-        let usable = if guarantee.fits(limit) { limit } else { guarantee };
+        let limit = usage.leaf_limit(leaf);
+        let usable = if usage.partition.is_empty() && guarantee.fits(limit) { limit } else { guarantee };
         Some(Self { fraction, of_queue: measure.multiply_up(usable, fraction) })
     }
 
@@ -28,6 +27,6 @@ impl<const N: usize> MasterLimits<N> {
         let users = (leaf.active_users + waiting_users).max(1) as f32;
         let part = ((settings.minimum_user_limit_percent / 100.0).max(1.0 / users) * account.weight).min(1.0);
         let fraction = settings.user_limit_factor.map_or(self.fraction, |factor| self.fraction * part * factor);
-        usage.measure.min(usage.measure.multiply_up(leaf.guarantee, fraction), self.of_queue)
+        usage.cluster.min(usage.measure.multiply_up(leaf.guarantee, fraction), self.of_queue)
     }
 }

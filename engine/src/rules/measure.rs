@@ -56,9 +56,14 @@ impl<const N: usize> Measure<N> {
         Vector::from_fn(|i| if i < self.counted { resource[i] } else { 0 })
     }
 
+    /// The same amounts, as callers see them.
+    pub fn amounts(&self, amounts: Vector<N>) -> Resource {
+        Resource::from_fn(|i| amounts.0.get(i).copied().unwrap_or(0))
+    }
+
     /// A container's size as its owner is told it.
     pub fn granted(&self, size: Vector<N>) -> Resource {
-        let resource = Resource::from_fn(|i| size.0.get(i).copied().unwrap_or(0));
+        let resource = self.amounts(size);
         match self.calculator {
             Calculator::Memory => resource.with(Resource::VCORES, 1),
             Calculator::Dominant => resource,

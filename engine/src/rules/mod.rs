@@ -1,5 +1,6 @@
 //! The CapacityScheduler's arithmetic and limits. The committer and the workers call these same functions.
 
+mod delay;
 mod master_limit;
 mod measure;
 mod order;
@@ -7,7 +8,9 @@ mod usage;
 mod user_limit;
 mod vector;
 
+pub use delay::{Loan, Patience, Thresholds};
 pub use master_limit::MasterLimits;
+pub use measure::Measure;
 pub use order::{AppKey, QueueKey, QueueRank, app_key};
 pub use usage::{ROOT, Room, Usage};
 pub use vector::Vector;

@@ -20,17 +20,17 @@ pub fn app_key(order: AppOrder, priority: i32, arrival: u64, used_mb: u64, pendi
     (first, arrival)
 }
 
-/// A queue's place among its siblings. From the top bit down: no guarantee (1 bit), at or over the guarantee (1),
-/// rank by priority (15), utilisation (31), position among the siblings (16).
+/// A queue's place among its siblings. From the top bit down: no access to the partition (1 bit), no guarantee (1), at
+/// or over the guarantee (1), rank by priority (15), utilisation (31), position in ties (15).
 pub type QueueKey = u64;
 
-/// The part of a queue's key that only a new configuration changes.
+/// The part of a queue's key in one partition that only a new configuration changes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct QueueRank(u64);
 
 impl QueueRank {
     /// The rank of every queue, by index.
-    pub fn of_all(tree: &QueueTree) -> Vec<Self> {
+    pub fn of_all(tree: &QueueTree, partition: &str) -> Vec<Self> {
         let mut ranks = vec![Self::default(); tree.queues().len()];
         for parent in tree.queues() {
             let priority = |child: usize| match parent.settings.queue_order {
@@ -39,10 +39,13 @@ impl QueueRank {
             };
             let mut priorities: Vec<i32> = parent.children.clone().map(priority).collect();
             priorities.sort_unstable_by(|a, b| b.cmp(a));
-            for (position, child) in parent.children.clone().enumerate() {
-                let unguaranteed = u64::from(tree[child].absolute_capacity == 0.0);
+            let with_capacity = |child: usize| (child, tree[child].share_in(partition).capacity);
+            let mut children: Vec<_> = parent.children.clone().map(with_capacity).collect();
+            children.sort_by(|a, b| b.1.total_cmp(&a.1).then(tree[a.0].listed_at.cmp(&tree[b.0].listed_at)));
+            for (position, (child, capacity)) in (0..).zip(children) {
+                let barred = u64::from(!tree[child].access.includes(partition));
                 let outranked_by = priorities.partition_point(|&other| other > priority(child)) as u64;
-                ranks[child] = Self(unguaranteed << 63 | outranked_by << 47 | position as u64);
+                ranks[child] = Self(barred << 63 | u64::from(capacity == 0.0) << 62 | outranked_by << 46 | position);
             }
         }
         ranks
@@ -51,12 +54,12 @@ impl QueueRank {
     #[inline]
     pub fn key(self, utilisation: f32) -> QueueKey {
         // The bits of a float that is not negative order as the float does.
-        self.0 | u64::from(utilisation >= 1.0) << 62 | u64::from(utilisation.to_bits()) << 16
+        self.0 | u64::from(utilisation >= 1.0) << 61 | u64::from(utilisation.to_bits()) << 15
     }
 
-    /// The position among its siblings of the queue that has this key.
+    /// The position in ties of the queue that has this key.
     #[inline]
     pub fn position(key: QueueKey) -> u32 {
-        (key & 0xffff) as u32
+        (key & 0x7fff) as u32
     }
 }

@@ -1,11 +1,11 @@
-//! What each queue and user holds, and how much more a queue may take.
+//! What each queue and user holds in one partition, and how much more a queue may take.
 
 use std::sync::Arc;
 
 use super::Vector;
 use super::measure::{Measure, largest};
 use super::user_limit::{LeafAccount, UserAccount};
-use crate::{Config, QueueTree};
+use crate::{Config, Name, QueueTree};
 
 /// The index of the root queue.
 pub const ROOT: u32 = 0;
@@ -31,7 +31,15 @@ pub struct Room<const N: usize> {
 #[derive(Clone, Debug)]
 pub struct Usage<const N: usize> {
     pub tree: Arc<QueueTree>,
+    pub partition: Name,
+    /// Whether these are the limits on asks that borrow the partition, which only its size sets.
+    pub lent: bool,
+    /// By shares of the partition: for utilisation and the user-limit formula.
     pub measure: Measure<N>,
+    /// By shares of the whole cluster: for comparing use with a limit.
+    pub cluster: Measure<N>,
+    /// How far the two can disagree: the least of the partition's shares of the cluster, over the greatest.
+    pub(super) likeness: f64,
     pub queues: Vec<QueueAccount<N>>,
     /// By queue index; those of parents are unused.
     pub(super) leaves: Vec<LeafAccount<N>>,
@@ -40,7 +48,7 @@ pub struct Usage<const N: usize> {
 }
 
 impl<const N: usize> Usage<N> {
-    pub fn new(config: &Config, tree: Arc<QueueTree>) -> Self {
+    pub fn new(config: &Config, tree: Arc<QueueTree>, partition: Name, lent: bool) -> Self {
         let account = |queue: &crate::Queue| QueueAccount {
             used: Vector::ZERO,
             maximum: Vector::ZERO,
@@ -48,7 +56,11 @@ impl<const N: usize> Usage<N> {
             parent: queue.parent.unwrap_or(0) as u32,
         };
         Self {
+            partition,
+            lent,
             measure: Measure::new(config),
+            cluster: Measure::new(config),
+            likeness: 1.0,
             queues: tree.queues().iter().map(account).collect(),
             leaves: vec![LeafAccount::default(); tree.queues().len()],
             users: Vec::new(),
@@ -56,31 +68,40 @@ impl<const N: usize> Usage<N> {
         }
     }
 
-    /// Works out everything that depends on the cluster's size. It walks all queues and users.
-    pub fn set_total(&mut self, total: Vector<N>) {
+    /// Works out everything that depends on the sizes of the partition and the cluster. It walks all queues and users.
+    pub fn set_total(&mut self, total: Vector<N>, cluster: Vector<N>) {
         self.measure.set_total(total);
+        self.cluster.set_total(cluster);
+        let shares = (0..N).filter(|&i| total.0[i] > 0).map(|i| total.0[i] as f64 / cluster.0[i] as f64);
+        self.likeness = shares.clone().reduce(f64::min).map_or(1.0, |least| least / largest(shares));
         let measure = &self.measure;
-        let cluster = measure.granted(total);
+        let whole = measure.amounts(total);
         for ((queue, account), leaf) in self.tree.queues().iter().zip(&mut self.queues).zip(&mut self.leaves) {
-            let guarantee = measure.project(&queue.guarantee(&cluster));
-            account.maximum = measure.project(&queue.maximum(&cluster));
-            let yardstick = if queue.absolute_capacity > 0.0 { measure.max(guarantee, measure.minimum) } else { total };
+            let share = queue.share_in(&self.partition);
+            let guarantee = measure.project(&share.guarantee_of(&whole));
+            account.maximum = if self.lent { total } else { measure.project(&share.maximum_of(&whole)) };
+            let yardstick = if share.capacity > 0.0 { measure.max(guarantee, measure.minimum) } else { total };
             account.utilisation_scale = measure.utilisation_scale(yardstick);
-            leaf.resize(measure, &queue.settings, guarantee, account.maximum);
+            leaf.resize(measure, &queue.settings, guarantee, account.maximum, self.lent);
         }
         for user in &mut self.users {
-            user.resize(measure, &mut self.leaves[user.leaf as usize]);
+            user.resize(measure, &mut self.leaves[user.leaf as usize], self.likeness);
         }
     }
 
     /// Adds `amount`, which may be negative, to a user and to every queue from its leaf up.
     #[inline(always)]
     pub fn charge(&mut self, user: u32, amount: Vector<N>) {
-        let account = &mut self.users[user as usize];
-        let mut queue = account.leaf;
-        account.charge(&self.measure, &mut self.leaves[queue as usize], amount);
+        self.charge_in(self.users[user as usize].leaf, user, amount);
+    }
+
+    /// The same for a caller that knows the user's leaf, and so need not wait for it to be loaded.
+    #[inline(always)]
+    pub fn charge_in(&mut self, leaf: u32, user: u32, amount: Vector<N>) {
+        self.users[user as usize].charge(&self.measure, &mut self.leaves[leaf as usize], amount);
+        let (queues, mut queue) = (&mut self.queues[..], leaf);
         loop {
-            let account = &mut self.queues[queue as usize];
+            let account = &mut queues[queue as usize];
             account.used += amount;
             if queue == ROOT {
                 break;
@@ -118,8 +139,7 @@ impl<const N: usize> Usage<N> {
     /// A queue's room, given root's limit and what each parent's blocked children ahead of the path withhold.
     #[inline]
     pub fn room(&self, queue: u32, root_limit: Vector<N>, withheld: &impl Fn(u32) -> Vector<N>) -> Room<N> {
-        // Root's maximum is the cluster, which the fit on a node already enforces.
-        let of_root = Room { limit: root_limit, under_maximums: Vector::VAST };
+        let of_root = Room { limit: root_limit, under_maximums: self.under_maximum(ROOT) };
         if queue == ROOT { of_root } else { self.child_room(queue, root_limit, withheld) }
     }
 
@@ -129,7 +149,7 @@ impl<const N: usize> Usage<N> {
         let above = self.room(account.parent, root_limit, withheld);
         let spared = above.limit - withheld(account.parent) - self.queues[account.parent as usize].used + account.used;
         Room {
-            limit: self.measure.min(account.maximum, self.measure.round_down(spared)),
+            limit: self.cluster.min(account.maximum, self.measure.round_down(spared)),
             under_maximums: above.under_maximums.each_min(self.under_maximum(child)),
         }
     }
@@ -149,7 +169,26 @@ impl<const N: usize> Usage<N> {
 
     #[inline(never)]
     pub fn is_at_limit(&self, queue: u32, room: Room<N>) -> bool {
-        self.measure.compare(self.queues[queue as usize].used, room.limit).is_ge()
+        self.cluster.compare(self.queues[queue as usize].used, room.limit).is_ge()
+    }
+
+    /// The leaf's limit when no other queue withholds anything.
+    pub fn leaf_limit(&self, leaf: u32) -> Vector<N> {
+        let maximum = self.measure.round_down(self.queues[leaf as usize].maximum);
+        // Hadoop follows what the parent can spare only in the default partition.
+        match self.partition.is_empty() {
+            true => self.cluster.min(maximum, self.room(leaf, self.measure.total, &|_| Vector::ZERO).limit),
+            false => maximum,
+        }
+    }
+
+    /// What the user's and the leaf's limits leave, as an app is told it.
+    pub fn headroom_of_user(&self, user: u32) -> Vector<N> {
+        let account = &self.users[user as usize];
+        let of_user = self.weighted_limit(user, self.user_limit(account.leaf)) - account.used;
+        let of_leaf = self.leaf_limit(account.leaf) - self.queues[account.leaf as usize].used;
+        let headroom = self.measure.round_down(of_user.each_min(of_leaf).each_max(Vector::ZERO));
+        self.cluster.min(self.under_maximum(ROOT).each_max(Vector::ZERO), headroom)
     }
 
     /// Whether the room comes from the queue's own maximum, and so does not depend on what other queues use.

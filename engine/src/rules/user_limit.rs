@@ -7,9 +7,11 @@ use super::measure::{Measure, ceiling, greater};
 use super::{Usage, Vector};
 use crate::QueueConfig;
 
-/// Sums of ratios and of weights must not depend on the order of changes, so both are exact. Adding and subtracting
-/// this rounds a ratio to a multiple of 2^-48, and a sum of such that stays under 32 fits an `f64`.
-const RATIO_GRID: f64 = 16.0;
+/// Sums of ratios and of weights must not depend on the order of changes, so both are in fixed point.
+const RATIO_UNIT: f64 = (1u64 << 48) as f64;
+/// From this to twice as much, the bits of an `f64` count in just that unit. A higher ratio comes out too low, but only
+/// a partition that has shrunk far below its use has one, and nothing is placed there anyway.
+const RATIO_BASE: f64 = 16.0;
 const WEIGHT_UNIT: f32 = (1u64 << 32) as f32;
 /// Covers the `f32` rounding in the formula, in both bounds.
 const FLOAT_SLACK: f64 = 1e-6;
@@ -18,7 +20,7 @@ const FLOAT_SLACK: f64 = 1e-6;
 #[derive(Clone, Debug, Default)]
 pub struct LeafAccount<const N: usize> {
     active_used: Vector<N>,
-    ratio_sum: f64,
+    ratio_sum: i64,
     /// `active_weight_sum` as the formula reads it.
     active_weight: f32,
     minimum_percent: f32,
@@ -36,14 +38,22 @@ pub struct LeafAccount<const N: usize> {
 }
 
 impl<const N: usize> LeafAccount<N> {
-    pub fn resize(&mut self, measure: &Measure<N>, settings: &QueueConfig, guarantee: Vector<N>, maximum: Vector<N>) {
+    pub fn resize(
+        &mut self,
+        measure: &Measure<N>,
+        settings: &QueueConfig,
+        guarantee: Vector<N>,
+        maximum: Vector<N>,
+        lent: bool,
+    ) {
         self.guarantee = guarantee;
         // Every user is about to be counted afresh.
-        self.ratio_sum = 0.0;
+        self.ratio_sum = 0;
         self.minimum_percent = settings.minimum_user_limit_percent;
         self.minimum_fraction = f64::from(self.minimum_percent) / 100.0;
         self.base = measure.max(guarantee, measure.minimum);
         self.cap = match settings.user_limit_factor {
+            _ if lent => maximum,
             Some(factor) if guarantee != Vector::ZERO => self.base.scaled(factor),
             _ => measure.round_down(maximum),
         };
@@ -51,11 +61,17 @@ impl<const N: usize> LeafAccount<N> {
         self.cap_share = measure.dominant_share(self.cap);
     }
 
+    /// The part of the partition that the leaf's users consume.
+    #[inline]
+    fn consumed_ratio(&self) -> f64 {
+        self.ratio_sum as f64 * (1.0 / RATIO_UNIT)
+    }
+
     /// The dominant share of the larger of a user's even part and least part, with nothing rounded and with `extra`
     /// added to what is consumed.
     #[inline]
     fn parts_share(&self, measure: &Measure<N>, extra: f64) -> f64 {
-        let least_part = greater(self.ratio_sum + extra, self.base_share) * self.minimum_fraction;
+        let least_part = greater(self.consumed_ratio() + extra, self.base_share) * self.minimum_fraction;
         greater(least_part, measure.dominant_share(self.active_used + measure.minimum) * self.per_active_weight)
     }
 
@@ -74,7 +90,7 @@ pub struct UserAccount<const N: usize> {
     pub used: Vector<N>,
     /// Use that is within the limit whatever else happens in the leaf.
     floor: Vector<N>,
-    ratio: f64,
+    ratio: i64,
     pub leaf: u32,
     pub weight: f32,
     /// Apps whose asks make the user active.
@@ -88,15 +104,15 @@ impl<const N: usize> UserAccount<N> {
         if self.asking_apps > 0 {
             leaf.active_used += amount;
         }
-        let ratio = f64::from(measure.ratio(self.used)) + RATIO_GRID - RATIO_GRID;
-        leaf.ratio_sum += ratio - self.ratio;
+        let ratio = ((f64::from(measure.ratio(self.used)) + RATIO_BASE).to_bits() - RATIO_BASE.to_bits()) as i64;
+        leaf.ratio_sum = leaf.ratio_sum.wrapping_add(ratio - self.ratio);
         self.ratio = ratio;
     }
 
-    pub(super) fn resize(&mut self, measure: &Measure<N>, leaf: &mut LeafAccount<N>) {
-        self.ratio = 0.0;
+    pub(super) fn resize(&mut self, measure: &Measure<N>, leaf: &mut LeafAccount<N>, likeness: f64) {
+        self.ratio = 0;
         self.charge(measure, leaf, Vector::ZERO);
-        let share = leaf.share_within_limit(measure, leaf.base_share * leaf.minimum_fraction, self.weight);
+        let share = leaf.share_within_limit(measure, leaf.base_share * leaf.minimum_fraction, self.weight) * likeness;
         self.floor = measure.total.map(|total| (total as f64 * share.min(1.0)) as i64);
     }
 }
@@ -110,7 +126,12 @@ impl<const N: usize> Usage<N> {
         let account = &mut self.users[user as usize];
         debug_assert!(account.used == Vector::ZERO && account.asking_apps == 0);
         (account.leaf, account.weight) = (leaf, weight);
-        account.resize(&self.measure, &mut self.leaves[leaf as usize]);
+        account.resize(&self.measure, &mut self.leaves[leaf as usize], self.likeness);
+    }
+
+    /// Follows one of the user's apps as it starts or stops asking.
+    pub fn count_asking_app(&mut self, user: u32, was_asking: bool, asking: bool) {
+        self.set_asking_apps(user, self.users[user as usize].asking_apps + u32::from(asking) - u32::from(was_asking));
     }
 
     /// Sets how many of the user's apps are asking. With any, the user is among those who divide the leaf.
@@ -142,9 +163,8 @@ impl<const N: usize> Usage<N> {
     fn exceeded_above_floor(&self, user: u32) -> Option<Vector<N>> {
         let (measure, account) = (&self.measure, &self.users[user as usize]);
         let leaf = &self.leaves[account.leaf as usize];
-        if measure.dominant_share(account.used)
-            < leaf.share_within_limit(measure, leaf.parts_share(measure, 0.0), account.weight)
-        {
+        let within = leaf.share_within_limit(measure, leaf.parts_share(measure, 0.0), account.weight);
+        if measure.dominant_share(account.used) < within * self.likeness {
             return None;
         }
         Some(self.user_limit(account.leaf)).filter(|&limit| self.is_over(user, limit))
@@ -153,16 +173,19 @@ impl<const N: usize> Usage<N> {
     /// The same test, given the limit.
     #[inline]
     pub fn is_over(&self, user: u32, unweighted_limit: Vector<N>) -> bool {
-        let account = &self.users[user as usize];
-        let weighted = || self.measure.round_down(unweighted_limit.scaled(account.weight));
-        let limit = if account.weight == 1.0 { unweighted_limit } else { weighted() };
-        self.measure.compare(account.used, limit).is_gt()
+        self.cluster.compare(self.users[user as usize].used, self.weighted_limit(user, unweighted_limit)).is_gt()
+    }
+
+    #[inline]
+    pub(super) fn weighted_limit(&self, user: u32, unweighted: Vector<N>) -> Vector<N> {
+        let weight = self.users[user as usize].weight;
+        if weight == 1.0 { unweighted } else { self.measure.round_down(unweighted.scaled(weight)) }
     }
 
     /// The limit of a user of weight 1.
     pub fn user_limit(&self, leaf: u32) -> Vector<N> {
         let (measure, leaf) = (&self.measure, &self.leaves[leaf as usize]);
-        let consumed = measure.multiply_up(measure.total, leaf.ratio_sum as f32);
+        let consumed = measure.multiply_up(measure.total, leaf.consumed_ratio() as f32);
         let capacity =
             if measure.compare(consumed, leaf.base).is_lt() { leaf.base } else { consumed + measure.minimum };
         let even_part = match leaf.active_weight {
@@ -187,7 +210,9 @@ impl<const N: usize> Usage<N> {
         let account = &self.users[user as usize];
         match account.weight {
             0.0 => f64::INFINITY,
-            weight => self.measure.dominant_share(account.used) / f64::from(weight) * (1.0 - FLOAT_SLACK),
+            weight => {
+                self.measure.dominant_share(account.used) / f64::from(weight) * (1.0 - FLOAT_SLACK) * self.likeness
+            }
         }
     }
 }
@@ -207,8 +232,8 @@ mod tests {
         leaf.minimum_user_limit_percent = 1.0;
         let mut config = Config::new([QueueConfig::new("b", Capacity::Percent(98.125)), leaf]);
         config.calculator = Calculator::Dominant;
-        let mut usage = Usage::<2>::new(&config, Arc::new(config.resolve().unwrap()));
-        usage.set_total(Vector([447_161, 313]));
+        let mut usage = Usage::<2>::new(&config, Arc::new(config.resolve().unwrap()), "".into(), false);
+        usage.set_total(Vector([447_161, 313]), Vector([447_161, 313]));
         for user in 0..4 {
             usage.open_user(user, 2, 1.0);
             usage.set_asking_apps(user, 1);
@@ -228,6 +253,7 @@ mod tests {
         fn the_bounds_never_contradict_the_formula(
             (dominant, step, nodes) in (any::<bool>(), prop::sample::select(vec![1, 700, 1024]), prop_oneof![1..8i64, 1..400i64]),
             (capacity, percent, factor) in (0.0..100f32, 1.0..100f32, prop::option::of(0.1..4f32)),
+            elsewhere in prop_oneof![Just((0, 0)), (0..99i64, 0..99i64)],
             users in prop::collection::vec((0.0..0.2f64, 0.0..0.2f64, 0.0..1f32, any::<bool>()), 1..5),
         ) {
             let mut leaf = QueueConfig::new("a", Capacity::Percent(capacity));
@@ -237,9 +263,9 @@ mod tests {
             config.minimum_allocation = Resource::new(step, 1);
             let tree = Arc::new(config.resolve().unwrap());
             let leaf = tree.find_leaf("a").unwrap() as u32;
-            let mut usage = Usage::<2>::new(&config, tree);
+            let mut usage = Usage::<2>::new(&config, tree, "".into(), false);
             let total = usage.measure.project(&Resource::new(nodes * 16_384, nodes * 8));
-            usage.set_total(total);
+            usage.set_total(total, total + usage.measure.project(&Resource::new(elsewhere.0 * 16_384, elsewhere.1 * 8)));
             for (user, &(memory, vcores, weight, active)) in (0..).zip(&users) {
                 usage.open_user(user, leaf, (weight * 2.0).min(1.0));
                 usage.set_asking_apps(user, active.into());

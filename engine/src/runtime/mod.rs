@@ -7,7 +7,7 @@ mod threads;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use options::{Driver, Options};
+pub use options::{Clock, Driver, Options};
 pub use threads::Pinning;
 
 use crate::pipeline::{CallerPort, CommandPort, Pipeline};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Error;
-use crate::pipeline::Layout;
+use crate::pipeline::{Layout, Timing};
 
 /// The batches of commands that may wait for the committer's thread.
 const COMMAND_CAPACITY: usize = 256;
@@ -55,12 +55,27 @@ impl Default for Driver {
     }
 }
 
+/// The time by which asks wait for their preferred nodes, or to borrow a partition.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Clock {
+    /// Real time. A driver without threads does not sleep: it skips to the end of a wait once nothing else can be
+    /// placed. Either way, the engine settles only when no wait is running.
+    #[default]
+    Own,
+    /// The time of [`Command::SetTime`](crate::Command::SetTime), from 0. The engine settles with waits running, and
+    /// gives the end of the next in [`Event::Delayed`](crate::Event::Delayed).
+    Manual,
+}
+
 /// The settings of [`Engine::start`](super::Engine::start).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
     /// What steps the pipeline.
     pub driver: Driver,
+    /// What times the delays.
+    pub clock: Clock,
     /// Whether to pin threads to cores. On by default.
     pub pin: bool,
     /// The proposals that a worker sends at once, from 1 to 65,536. 128 by default.
@@ -72,7 +87,7 @@ pub struct Options {
 impl Options {
     /// The defaults, with this driver.
     pub fn new(driver: Driver) -> Self {
-        Self { driver, pin: true, batch_size: 128, patience: Duration::from_millis(1) }
+        Self { driver, clock: Clock::Own, pin: true, batch_size: 128, patience: Duration::from_millis(1) }
     }
 
     pub(super) fn layout(&self) -> Result<Layout, Error> {
@@ -89,7 +104,12 @@ impl Options {
         }
         // Without threads nothing empties the queue while the caller sends, so a bound would be a deadlock.
         let command_capacity = matches!(driver, Driver::Threads { .. }).then_some(COMMAND_CAPACITY);
-        Ok(Layout { workers, batch_size, patience, command_capacity })
+        let timing = match (self.clock, driver) {
+            (Clock::Manual, _) => Timing::Manual,
+            (Clock::Own, Driver::Threads { .. }) => Timing::Driven,
+            (Clock::Own, _) => Timing::Skipping,
+        };
+        Ok(Layout { workers, batch_size, patience, command_capacity, timing })
     }
 }
 

@@ -14,7 +14,7 @@ use crate::pipeline::{CallerPort, Committer, Worker};
 use crate::sync::{AtomicBool, Clock, Doorbell, Ordering, spin, thread};
 
 /// About what it costs to park and be woken, a few times over.
-const SPIN: Duration = Duration::from_micros(100);
+const SPIN: Duration = Duration::from_micros(200);
 
 /// Where an engine's threads run.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -33,8 +33,20 @@ pub fn one_queue() -> Config {
     Config::new([open_queue("a", 100.0)])
 }
 
+/// Node 7 is `n7` in rack `/r1`, node 12 is `n12` in `/r2`, and so on.
+pub fn machine(id: u64, memory_gb: i64) -> Node {
+    Node::new(NodeId(id), Resource::new(memory_gb * 1024, 64)).at(format!("n{id}"), format!("/r{}", id / 10 + 1))
+}
+
 pub fn node(id: u64, memory_gb: i64) -> Command {
-    Command::AddNode(Node::new(NodeId(id), Resource::new(memory_gb * 1024, 64)))
+    Command::AddNode(machine(id, memory_gb))
+}
+
+/// An ask that only this node will do for.
+pub fn pinned(app: u64, node: u64, memory_gb: i64, count: u32) -> Command {
+    let Node { name, rack, .. } = machine(node, 0);
+    let rows = vec![Preference::new(name.unwrap(), count), Preference::new(rack, count).strict()];
+    Command::Ask(AppId(app), Ask::preferring(gb(memory_gb), count, rows).strict().request_id(node))
 }
 
 pub fn submit(id: u64, queue: &str, user: &str) -> Command {
@@ -57,6 +69,27 @@ pub fn allocated(events: &[Event]) -> Vec<Container> {
         .iter()
         .filter_map(|event| if let Event::Allocated(container) = event { Some(*container) } else { None })
         .collect()
+}
+
+pub fn nodes_of(events: &[Event]) -> Vec<u64> {
+    allocated(events).iter().map(|container| container.node.0).collect()
+}
+
+pub fn reserved(events: &[Event]) -> Vec<Container> {
+    events.iter().filter_map(|event| if let Event::Reserved(held) = event { Some(*held) } else { None }).collect()
+}
+
+pub fn unreserved(events: &[Event]) -> Vec<UnreserveCause> {
+    events
+        .iter()
+        .filter_map(|event| if let Event::Unreserved { cause, .. } = event { Some(*cause) } else { None })
+        .collect()
+}
+
+pub fn status(engine: &mut Engine) -> Status {
+    let events = engine.run(vec![Command::Inspect]).unwrap();
+    let Some(Event::Inspected(status)) = events.first() else { panic!("{events:?}") };
+    Status::clone(status)
 }
 
 pub fn count_for(events: &[Event], app: u64) -> usize {

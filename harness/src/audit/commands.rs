@@ -1,31 +1,42 @@
-//! What each command should do to the books.
+//! What each command on nodes and apps should do to the books.
 
-use heddle_engine::{App, AppId, Ask, Command, ContainerId, NodeId, Resource};
+use heddle_engine::{App, AppId, Command, ContainerId, Node, NodeId, NodeUpdate, Resource};
 
 use super::Effects;
-use super::books::{self, Books, User};
+use super::asks::{Ask, AskKey};
+use super::books::{self, Books};
+use super::queues::User;
 
 impl Books {
     /// Returns `None` for a command that cannot be carried out.
     pub(super) fn execute(&mut self, command: Command, effects: &mut Effects) -> Option<()> {
         match command {
-            Command::AddNode(node) => {
-                let (capacity, containers) = (node.capacity, Default::default());
-                let record = books::Node { capacity, free: capacity, schedulable: true, containers };
-                self.nodes.insert(node.id, record).is_none().then(|| self.count_node(capacity, 1))?;
-            }
+            Command::AddPartition { name, exclusive } => match self.partition(&name) {
+                Some(known) => (self.partitions[known].lends != exclusive).then_some(())?,
+                None => self.config.partitions.enabled.then(|| self.open_partition(name, !exclusive))?,
+            },
+            Command::AddNode(node) => self.add_node(node)?,
+            Command::UpdateNode(update) => self.update_node(&update, effects)?,
             Command::RemoveNode(node) => self.remove_node(node, effects)?,
-            Command::SetSchedulable(node, schedulable) => self.nodes.get_mut(&node)?.schedulable = schedulable,
+            Command::SetSchedulable(node, schedulable) => {
+                self.nodes.get_mut(&node)?.schedulable = schedulable;
+                self.drop_reservation_if(!schedulable, node, effects);
+            }
             Command::Submit(app) => self.submit(app, effects)?,
+            Command::SetPriority(app, priority) => self.set_priority(app, priority)?,
             Command::Finish(app) => self.finish(app, effects)?,
-            Command::Ask(app, ask) => self.ask(app, &ask, effects)?,
-            Command::Release(containers) => {
-                for container in containers {
-                    if let Some(orphan) = self.end_container(container, effects) {
-                        self.restart(orphan, effects);
-                    }
+            Command::Ask(app, ask) => {
+                self.apps.get(&app).filter(|app| !app.awaits_master())?;
+                self.change_ask(app, &ask, effects)?;
+            }
+            Command::Launch(containers) => {
+                for id in containers.into_iter().filter(|id| self.containers.contains_key(id)) {
+                    self.notes.entry(id).or_default().launched = true;
                 }
             }
+            Command::Release(containers) => containers.into_iter().for_each(|id| self.release(id, effects)),
+            Command::Inspect => self.follow_cluster_size(effects),
+            Command::SetTime(_) => {}
             Command::Hold => self.held = true,
             Command::Resume => self.held = false,
             _ => return None,
@@ -33,74 +44,120 @@ impl Books {
         Some(())
     }
 
-    fn count_node(&mut self, capacity: Resource, sign: i64) {
+    fn release(&mut self, id: ContainerId, effects: &mut Effects) {
+        self.drop_reservation(id, effects);
+        if let Some(placed) = self.stopping.remove(&id) {
+            self.nodes.entry(placed.node).and_modify(|node| node.free += self.sizes[placed.size]);
+        }
+        if let Some(orphan) = self.end_container(id, true, effects) {
+            self.restart(orphan, effects);
+        }
+    }
+
+    fn add_node(&mut self, node: Node) -> Option<()> {
+        let (Node { id, capacity, name, rack, .. }, partition) = (node.clone(), self.partition(&node.partition)?);
+        let is_taken = name.clone().is_some_and(|name| self.nodes_by_name.insert(name, id).is_some());
+        let (free, schedulable, reservation, containers) = (capacity, true, None, Default::default());
+        let record = books::Node { capacity, free, name, rack, partition, schedulable, reservation, containers };
+        (self.nodes.insert(id, record).is_none() && !is_taken).then(|| self.count_node(id, 1))
+    }
+
+    fn count_node(&mut self, node: NodeId, sign: i64) {
+        let books::Node { capacity, partition, .. } = self.nodes[&node];
         for (i, amounts) in self.node_amounts.iter_mut().enumerate() {
             let nodes = amounts.remove(&capacity[i]).unwrap_or(0) + sign;
             amounts.extend((nodes > 0).then_some((capacity[i], nodes)));
-            self.capacity[i] += sign * capacity[i];
+            self.partitions[partition].capacity[i] += sign * capacity[i];
         }
         self.resized = true;
     }
 
+    fn drop_reservation_if(&mut self, must_go: bool, node: NodeId, effects: &mut Effects) {
+        if let Some(id) = self.nodes[&node].reservation.filter(|_| must_go) {
+            self.drop_reservation(id, effects);
+        }
+    }
+
+    fn update_node(&mut self, update: &NodeUpdate, effects: &mut Effects) -> Option<()> {
+        let books::Node { capacity: old_capacity, partition: from, .. } = *self.nodes.get(&update.id)?;
+        let to = update.partition.as_ref().map_or(Some(from), |name| self.partition(name))?;
+        self.count_node(update.id, -1);
+        let (node, capacity) = (self.node_mut(update.id), update.capacity.unwrap_or(old_capacity));
+        (node.capacity, node.free) = (capacity, node.free + capacity - old_capacity);
+        self.drop_reservation_if((to, capacity) != (from, old_capacity), update.id, effects);
+        self.node_mut(update.id).partition = to;
+        self.count_node(update.id, 1);
+        let mut increases = Vec::new();
+        for id in if to == from { Vec::new() } else { self.nodes[&update.id].containers.0.clone() } {
+            let Some(&books::Placed { app, size, .. }) = self.containers.get(&id) else { continue };
+            self.charge(app, from, Resource::ZERO - self.sizes[size]);
+            self.charge(app, to, self.sizes[size]);
+            increases.extend(self.notes.get(&id).and_then(|notes| notes.increase).map(|key| (key, id)));
+        }
+        increases.sort_unstable();
+        for (_, id) in increases {
+            let size = self.cancel_increase(id, effects)?;
+            self.ask_for_increase(id, size, effects);
+        }
+        Some(())
+    }
+
     fn remove_node(&mut self, node: NodeId, effects: &mut Effects) -> Option<()> {
         let containers = std::mem::take(&mut self.nodes.get_mut(&node)?.containers.0);
-        let mut orphans: Vec<AppId> = containers.into_iter().filter_map(|id| self.end_container(id, effects)).collect();
-        let capacity = self.nodes.remove(&node)?.capacity;
-        self.count_node(capacity, -1);
+        self.drop_reservation_if(true, node, effects);
+        let mut orphans: Vec<AppId> =
+            containers.into_iter().rev().filter_map(|id| self.end_container(id, true, effects)).collect();
+        self.stopping.retain(|_, placed| placed.node != node);
+        self.count_node(node, -1);
+        self.nodes.remove(&node)?.name.map(|name| self.nodes_by_name.remove(&name));
         orphans.sort_by_key(|app| self.apps[app].arrival);
         orphans.into_iter().for_each(|app| self.restart(app, effects));
         Some(())
     }
 
-    /// Returns the app that this leaves without its master.
-    fn end_container(&mut self, container: ContainerId, effects: &mut Effects) -> Option<AppId> {
-        let (app, was_master) = self.release(container)?;
-        effects.released.push((container, app));
-        was_master.then_some(app)
-    }
-
-    /// The size that is granted, or `None` if the ask is invalid.
-    fn rounded(&self, leaf: usize, asked: &Resource, is_master: bool) -> Option<Resource> {
-        let of_cluster = self.config.maximum_allocation;
-        let of_queue =
-            self.lineage(leaf).find_map(|queue| self.queues[queue].settings.maximum_allocation).unwrap_or(of_cluster);
-        let largest = |i: usize| self.node_amounts[i].keys().next_back().copied().unwrap_or(Resource::MAX_AMOUNT);
-        if (0..Resource::MAX_TYPES).any(|i| asked[i] < 0 || asked[i] > of_queue[i].min(largest(i))) {
-            return None;
-        }
-        let (math, cap) = (&self.math, if is_master { of_queue } else { of_cluster });
-        let size = math.each(|i| math.up(*asked)[i].min(cap[i]).min(largest(i)).max(math.minimum[i]));
-        Some(if math.dominant { size } else { size.with(Resource::VCORES, 1) })
-    }
-
     fn submit(&mut self, app: App, effects: &mut Effects) -> Option<()> {
         let leaf = *self.leaves_by_name.get(&app.queue).filter(|_| !self.apps.contains_key(&app.id))?;
-        let master_size = match app.master {
-            Some(size) => Some(self.rounded(leaf, &size, true)?),
-            None => None,
+        let (master_size, master_partition) = match app.master {
+            Some(size) => (
+                Some(self.rounded(leaf, &size, true)?),
+                self.partition_for(leaf, app.partition.as_ref(), self.config.partitions.of_masters.as_ref())?,
+            ),
+            None => (None, 0),
         };
         self.follow_cluster_size(effects);
         let weight =
             self.lineage(leaf).find_map(|queue| self.queues[queue].settings.user_weights.get(&app.user).copied());
         let queue = &mut self.queues[leaf];
-        queue.users.entry(app.user.clone()).or_insert(User { weight: weight.unwrap_or(1.0), ..User::default() });
+        queue.users.entry(app.user.clone()).or_insert(User::new(weight.unwrap_or(1.0)));
         self.arrivals += 1;
         let record = books::App {
             leaf,
             user: app.user,
             priority: app.priority.unwrap_or(queue.settings.default_app_priority).min(self.config.maximum_app_priority),
             arrival: self.arrivals,
+            partition: app.partition,
             master_size,
+            master_partition,
             master: None,
             activated: false,
             asking: false,
             used_mb: 0,
             asks: Default::default(),
+            dormant: Default::default(),
+            blacklist: Default::default(),
+            session: None,
             containers: Default::default(),
         };
         self.apps.insert(app.id, record);
-        self.change_user(app.id, |user| user.apps += 1);
         self.start_attempt(app.id, effects);
+        Some(())
+    }
+
+    fn set_priority(&mut self, app: AppId, priority: i32) -> Option<()> {
+        let is_waiting = !self.apps.get(&app)?.activated;
+        self.leave_waiting(app);
+        self.app_mut(app).priority = priority.min(self.config.maximum_app_priority);
+        is_waiting.then(|| self.join_waiting(app));
         Some(())
     }
 
@@ -115,53 +172,34 @@ impl Books {
         Some(())
     }
 
-    fn restart(&mut self, app: AppId, effects: &mut Effects) {
+    pub(super) fn restart(&mut self, app: AppId, effects: &mut Effects) {
         self.end_attempt(app, effects);
-        self.change_user(app, |user| user.apps += 1);
         self.start_attempt(app, effects);
     }
 
     fn start_attempt(&mut self, app: AppId, effects: &mut Effects) {
+        self.change_user(app, |user| user.apps += 1);
         self.join_waiting(app);
         self.activate(self.apps[&app].leaf, effects);
         if let Some(size) = self.apps[&app].master_size {
-            self.set_ask(app, (0, 0), size, 1);
+            let mut ask = Ask::new(size, self.apps[&app].master_partition, 1);
+            ask.may_borrow &= self.config.partitions.masters_borrow;
+            self.put_ask(app, AskKey::Containers(0, 0), ask, effects);
         }
     }
 
-    fn end_attempt(&mut self, app: AppId, effects: &mut Effects) {
+    fn end_attempt(&mut self, id: AppId, effects: &mut Effects) {
         self.follow_cluster_size(effects);
-        for container in std::mem::take(&mut self.app_mut(app).containers.0) {
-            self.end_container(container, effects);
+        let app = self.app_mut(id);
+        (app.session, app.blacklist, app.dormant) = Default::default();
+        for container in std::mem::take(&mut app.containers.0) {
+            self.end_container(container, false, effects);
         }
-        while let Some(&name) = self.apps[&app].asks.keys().next() {
-            self.set_ask(app, name, Resource::ZERO, 0);
+        while let Some(&key) = self.apps[&id].asks.keys().next() {
+            self.remove_ask(id, key, effects);
         }
-        self.deactivate(app);
-        self.change_user(app, |user| user.apps -= 1);
-        self.activate(self.apps[&app].leaf, effects);
-    }
-
-    fn ask(&mut self, id: AppId, ask: &Ask, effects: &mut Effects) -> Option<()> {
-        let app = self.apps.get(&id).filter(|app| app.master_size.is_none() || app.master.is_some())?;
-        let size = if ask.count == 0 { Resource::ZERO } else { self.rounded(app.leaf, &ask.size, false)? };
-        self.follow_cluster_size(effects);
-        self.set_ask(id, (ask.priority, ask.request_id), size, ask.count);
-        Some(())
-    }
-
-    /// After nodes have come or gone: new limits for every queue, and a pass over the waiting apps.
-    pub(super) fn follow_cluster_size(&mut self, effects: &mut Effects) {
-        if !std::mem::take(&mut self.resized) {
-            return;
-        }
-        self.math.total = self.capacity;
-        for queue in &mut self.queues {
-            queue.guarantee = self.math.times(self.capacity, queue.capacity_fraction);
-            queue.maximum = self.math.times(self.capacity, queue.parent.map_or(1.0, |_| queue.maximum_fraction));
-            queue.totals = Default::default();
-            queue.users.values().for_each(|user| queue.totals.count(user, 1, &self.math));
-        }
-        (0..self.queues.len()).for_each(|leaf| self.activate(leaf, effects));
+        self.deactivate(id);
+        self.change_user(id, |user| user.apps -= 1);
+        self.activate(self.apps[&id].leaf, effects);
     }
 }

@@ -5,80 +5,64 @@
 
 mod activation;
 mod arithmetic;
+mod asks;
 mod books;
 mod commands;
 mod limits;
 mod offer;
+mod order;
+mod placements;
+mod protocol;
+mod queues;
+mod violation;
+mod waiting;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use foldhash::HashMap;
-use heddle_engine::{AppId, Command, Config, Container, ContainerId, Event, Resource, Ticket};
+use heddle_engine::{
+    AppId, Command, Config, Container, ContainerId, Event, Locality, Reply, Resource, Ticket, UnreserveCause,
+};
 
-use books::Books;
-pub use offer::Cause;
+use books::{Books, Reservation};
+use placements::Placement;
+pub use violation::Violation;
+pub use waiting::{Cause, Waiting};
 
 /// Checking that nothing is left waiting walks the whole cluster. Each event earns this many steps of such walks,
 /// so that a long run stays linear; the last state is always checked.
 const STEPS_PER_EVENT: u64 = 32;
 const FREE_STEPS: u64 = 20_000_000;
 
-/// A broken rule.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Violation {
-    #[error("container {0:?} was given out twice")]
-    PlacedTwice(ContainerId),
-    #[error("container {0:?} answers no waiting ask of an activated app")]
-    NotAskedFor(ContainerId),
-    #[error("container {0:?} does not have the rounded size of its ask")]
-    WrongSize(ContainerId),
-    #[error("container {0:?} is on a node that is absent or takes no containers")]
-    NodeUnavailable(ContainerId),
-    #[error("container {0:?} does not fit its node")]
-    NodeOverfull(ContainerId),
-    #[error("container {0:?} takes queue {1} past its maximum")]
-    QueueOverMaximum(ContainerId, String),
-    #[error("container {0:?} went to a user who was over the limit")]
-    UserOverLimit(ContainerId),
-    #[error("container {0:?} was placed while placement was held")]
-    PlacedWhileHeld(ContainerId),
-    #[error("container {0:?} is out of order; next was {1:?}")]
-    OutOfOrder(ContainerId, Option<AppId>),
-    #[error("the engine settled, though the rules would place a container for {0:?}")]
-    LeftWaiting(AppId),
-    #[error("the containers reported as released are not those that batch {0:?} ends")]
-    WrongReleases(Ticket),
-    #[error("the apps reported as activated are not those that batch {0:?} lets past the master limits")]
-    WrongActivations(Ticket),
-    #[error("command {1} of batch {0:?} should have been refused")]
-    NotRefused(Ticket, usize),
-    #[error("batch {0:?} was applied twice, or never sent")]
-    UnknownBatch(Ticket),
-    #[error("a batch was never applied, or did not take effect as a whole")]
-    BrokenBatch,
-    #[error("the run ended before the engine settled")]
-    NeverSettled,
-}
-
-/// Containers that an app still wants, and why it does not get them.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Waiting {
-    pub app: AppId,
-    pub containers: u64,
-    pub cause: Cause,
-}
-
 /// What the engine has reported of the batch that it is in the middle of.
 #[derive(Default, PartialEq)]
 struct Effects {
     released: Vec<(ContainerId, AppId)>,
+    unreserved: Vec<(ContainerId, AppId)>,
+    /// With the new memory and vcores.
+    resized: Vec<(ContainerId, i64, i64)>,
     activated: Vec<AppId>,
+}
+
+/// What the engine has said to one command of that batch.
+enum Answer {
+    Refused,
+    Replied(Arc<Reply>),
+    Rejected,
+    Committed(Option<Container>),
 }
 
 pub struct Auditor {
     books: Books,
     sent: HashMap<Ticket, Vec<Command>>,
-    refused: BTreeSet<usize>,
+    answers: BTreeMap<usize, Answer>,
+    /// The container that a verdict has announced, and the index of its command.
+    announced: Option<(ContainerId, usize)>,
+    /// The reservation that the next placement must take the place of, and whether on the same node.
+    given_up: Option<(ContainerId, Reservation, bool)>,
+    /// Whether the engine has said that delays were running when it last settled.
+    delayed: bool,
     reported: Effects,
     settled: bool,
     steps_earned: u64,
@@ -93,7 +77,10 @@ impl Auditor {
         Self {
             books: Books::new(config),
             sent: HashMap::default(),
-            refused: BTreeSet::new(),
+            answers: BTreeMap::new(),
+            announced: None,
+            given_up: None,
+            delayed: false,
             reported: Effects::default(),
             settled: true,
             steps_earned: FREE_STEPS,
@@ -118,10 +105,30 @@ impl Auditor {
     pub fn observe(&mut self, event: &Event) -> Result<(), Violation> {
         self.steps_earned += STEPS_PER_EVENT;
         match *event {
-            Event::Allocated(ref container) => self.allocated(container)?,
+            Event::Allocated(container) | Event::Reserved(container) => {
+                match self.announced.take_if(|(id, _)| *id == container.id) {
+                    Some((_, index)) => _ = self.answers.insert(index, Answer::Committed(Some(container))),
+                    None => self.placed(&self.books.placement_of(&container, matches!(event, Event::Reserved(_))))?,
+                }
+            }
+            Event::Resized(ref resized) => match self.books.increase_of(resized) {
+                Some(increase) => self.placed(&increase)?,
+                None => {
+                    self.reported.resized.push((resized.container, resized.size.memory_mb(), resized.size.vcores()))
+                }
+            },
             Event::Released { container, app, .. } => self.reported.released.push((container, app)),
+            Event::Unreserved { reservation, app, cause } => self.unreserved(reservation, app, cause)?,
             Event::Activated(app) => self.reported.activated.push(app),
-            Event::Refused { index, .. } => _ = self.refused.insert(index),
+            Event::Refused { index, .. } => _ = self.answers.insert(index, Answer::Refused),
+            Event::Replied { index, ref reply, .. } => {
+                _ = self.answers.insert(index, Answer::Replied(Arc::clone(reply)))
+            }
+            Event::Verdict { index, verdict, .. } => {
+                self.announced = verdict.ok().flatten().map(|id| (id, index));
+                self.answers.insert(index, verdict.map_or(Answer::Rejected, |_| Answer::Committed(None)));
+            }
+            Event::Delayed(_) => self.delayed = true,
             Event::Applied(ticket) => self.applied(ticket)?,
             Event::Settled => {
                 self.check_between_batches()?;
@@ -149,13 +156,13 @@ impl Auditor {
         Ok(self.books.waiting())
     }
 
-    /// What all containers hold together.
+    /// What all containers hold together. Reservations are left out.
     pub fn used(&self) -> Resource {
-        self.books.queues[0].used
+        self.books.nodes.values().fold(Resource::ZERO, |sum, node| sum + node.capacity - node.free)
     }
 
     fn check_between_batches(&self) -> Result<(), Violation> {
-        if self.reported == Effects::default() && self.refused.is_empty() {
+        if self.reported == Effects::default() && self.answers.is_empty() {
             Ok(())
         } else {
             Err(Violation::BrokenBatch)
@@ -163,27 +170,47 @@ impl Auditor {
     }
 
     fn check_nothing_placeable(&self) -> Result<(), Violation> {
-        let next = if self.books.held { None } else { self.books.next_in_order() };
+        let next = if self.books.held { None } else { self.books.left_waiting(!self.delayed) };
+        let next = self.given_up.map(|(_, reservation, _)| reservation.app).or(next);
         next.map_or(Ok(()), |app| Err(Violation::LeftWaiting(app)))
     }
 
     fn applied(&mut self, ticket: Ticket) -> Result<(), Violation> {
         let commands = self.sent.remove(&ticket).ok_or(Violation::UnknownBatch(ticket))?;
-        let refused = std::mem::take(&mut self.refused);
-        let mut expected = Effects::default();
-        for (index, command) in commands.into_iter().enumerate().filter(|(index, _)| !refused.contains(index)) {
-            self.books.execute(command, &mut expected).ok_or(Violation::NotRefused(ticket, index))?;
+        let (mut answers, mut expected) = (std::mem::take(&mut self.answers), Effects::default());
+        self.delayed = false;
+        for (index, command) in commands.into_iter().enumerate() {
+            let is_right = match (command, answers.remove(&index)) {
+                (_, Some(Answer::Refused)) => Some(true),
+                (Command::Allocate(call), Some(Answer::Replied(reply))) => {
+                    self.books.allocate(&call, &reply, &mut expected)
+                }
+                (Command::Commit(request), Some(answer)) => {
+                    self.books.follow_cluster_size(&mut expected);
+                    let Answer::Committed(made) = answer else { continue };
+                    self.books.commit(&request, made.as_ref(), &mut expected)?;
+                    Some(made.is_some() == request.placement.is_some())
+                }
+                (Command::Allocate(_) | Command::Commit(_), _) | (_, Some(_)) => Some(false),
+                (command, None) => self.books.execute(command, &mut expected).map(|()| true),
+            };
+            if !is_right.ok_or(Violation::NotRefused(ticket, index))? {
+                return Err(Violation::WrongAnswer(ticket, index));
+            }
         }
         self.books.follow_cluster_size(&mut expected);
         let mut reported = std::mem::take(&mut self.reported);
         for effects in [&mut expected, &mut reported] {
             effects.released.sort_unstable();
+            effects.unreserved.sort_unstable();
             effects.activated.sort_unstable();
         }
         if !std::mem::replace(&mut self.settled, false) {
             self.grace_left = self.order_grace.unwrap_or(0);
         }
-        if reported.released != expected.released {
+        if (reported.released, reported.unreserved, reported.resized)
+            != (expected.released, expected.unreserved, expected.resized)
+        {
             Err(Violation::WrongReleases(ticket))
         } else if reported.activated != expected.activated {
             Err(Violation::WrongActivations(ticket))
@@ -192,19 +219,47 @@ impl Auditor {
         }
     }
 
-    fn allocated(&mut self, container: &Container) -> Result<(), Violation> {
+    fn unreserved(&mut self, id: ContainerId, app: AppId, cause: UnreserveCause) -> Result<(), Violation> {
+        if cause == UnreserveCause::Dropped || self.announced.is_some() {
+            self.reported.unreserved.push((id, app));
+            return Ok(());
+        }
         self.check_between_batches()?;
-        self.books.check_allocation(container)?;
+        let reservation =
+            self.books.unreserve(id).filter(|held| held.app == app).ok_or(Violation::WrongReservation(id))?;
+        let ask = &self.books.apps[&app].asks[&reservation.ask];
+        let is_needless = || {
+            ask.reservations.len() as u32 + 1 == ask.count
+                || !self.books.allows(app, ask, Locality::Any, reservation.node)
+        };
+        let is_right = match cause {
+            UnreserveCause::Needless => is_needless(),
+            UnreserveCause::Traded if !self.books.config.continue_looking => false,
+            _ => self.given_up.replace((id, reservation, cause == UnreserveCause::Fulfilled)).is_none(),
+        };
+        if is_right { Ok(()) } else { Err(Violation::WrongReservation(id)) }
+    }
+
+    fn placed(&mut self, placement: &Placement) -> Result<(), Violation> {
+        self.check_between_batches()?;
+        if self.books.held {
+            return Err(Violation::PlacedWhileHeld(placement.id));
+        }
+        let given_up = self.given_up.take();
+        if let Some((id, held, is_fulfilled)) = given_up
+            && (held.app, held.ask, held.node == placement.node) != (placement.app, placement.ask, is_fulfilled)
+        {
+            return Err(Violation::WrongReservation(id));
+        }
+        let partition = |node| self.books.nodes.get(&node).map(|node| node.partition);
+        let is_charged = given_up.is_some_and(|(_, held, _)| partition(held.node) == partition(placement.node));
+        let scope = self.books.check_placement(placement, is_charged)?;
         if self.grace_left > 0 {
             self.grace_left -= 1;
-        } else if self.order_grace.is_some() {
-            let next = self.books.next_in_order();
-            let first_ask = self.books.apps[&container.app].asks.keys().next();
-            if next != Some(container.app) || first_ask != Some(&(container.priority, container.request_id)) {
-                return Err(Violation::OutOfOrder(container.id, next));
-            }
+        } else if self.order_grace.is_some() && given_up.is_none() {
+            self.books.check_order(placement, scope).map_err(|next| Violation::OutOfOrder(placement.id, next))?;
         }
-        self.books.allocate(container);
+        self.books.book(placement);
         Ok(())
     }
 }

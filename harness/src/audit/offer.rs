@@ -1,168 +1,168 @@
 //! Strict order by brute force: sort everything afresh, and walk until something can be placed.
+//!
+//! The auditor has no clock. So while delays may be running, it counts only on what no delay holds back: an ask's own
+//! nodes, and any node for an ask without preferences.
 
-use std::cmp::{Ordering, Reverse};
 use std::ops::ControlFlow;
 
 use foldhash::HashMap;
-use heddle_engine::{AppId, AppOrder, QueueOrder, Resource};
+use heddle_engine::{AppId, Locality, NodeId, Resource};
 
-use super::Waiting;
-use super::books::Books;
+use super::asks::{Ask, AskKey};
+use super::books::{Books, Node};
+use super::limits::Scope;
+use super::placements::Placement;
 
-/// Why an app gets nothing more.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error)]
-pub enum Cause {
-    #[error("the master limit (maximum-am-resource-percent) keeps the app from starting")]
-    MasterLimit,
-    #[error("the user is over the user limit (user-limit-factor, minimum-user-limit-percent)")]
-    UserLimit,
-    #[error("a queue's maximum-capacity leaves no room for the container")]
-    QueueMaximum,
-    #[error("the cluster is full")]
-    ClusterFull,
-    #[error("no single node has room for the container")]
-    NoNodeFits,
-    #[error("an ask ahead of it waits for headroom")]
-    BehindAnotherAsk,
-    #[error("placement is held")]
-    Held,
-}
+/// Breaks with the ask that is served, or goes on with the headroom that is withheld.
+type Offered = ControlFlow<(AppId, AskKey), Resource>;
 
-/// Breaks with the app that is served, or goes on with the headroom that is withheld.
-type Offered = ControlFlow<AppId, Resource>;
-
-struct Offer<'a> {
+pub struct Offer<'a> {
     books: &'a Books,
-    has_node: HashMap<Resource, bool>,
+    scope: Scope,
+    /// Whether every delay is known to have run out.
+    pub delays_over: bool,
+    /// An ask that ends the walk if it is reached at all.
+    target: Option<(AppId, AskKey)>,
+    /// The nodes that Hadoop would offer.
+    open: Vec<(NodeId, &'a Node)>,
+    /// For asks that any node will do for: by size, and whether a reservation will do.
+    has_node: HashMap<(Resource, bool), bool>,
 }
 
 impl Books {
-    /// The app that gets the next container, if any does.
-    pub fn next_in_order(&self) -> Option<AppId> {
-        Offer::new(self).try_queue(0, self.math.total).break_value()
+    /// An app that could be served now, if there is one.
+    pub fn left_waiting(&self, delays_over: bool) -> Option<AppId> {
+        let own = (0..self.partitions.len()).map(|partition| Scope { partition, lent: false });
+        let lent = own.clone().filter(|own| delays_over && self.partitions[own.partition].lends);
+        own.chain(lent.map(|own| Scope { lent: true, ..own })).find_map(|scope| {
+            let mut offer = Offer { delays_over, ..Offer::new(self, scope) };
+            offer.first().map(|(app, _)| app).or_else(|| offer.unused_reservation())
+        })
     }
 
-    /// About the steps that [`Books::next_in_order`] takes.
+    /// Returns the app that should have come before this placement, if any should.
+    pub fn check_order(&self, placement: &Placement, scope: Scope) -> Result<(), Option<AppId>> {
+        let (target, mut offer) = ((placement.app, placement.ask), Offer::new(self, Scope { lent: false, ..scope }));
+        offer.target = (!scope.lent).then_some(target);
+        // Of a borrower, it checks only that no ask of the lender's could have had the room.
+        let first = offer.first();
+        let ask = &self.apps[&placement.app].asks[&placement.ask];
+        let is_first_ask = self.apps[&placement.app].asks.keys().next() == Some(&placement.ask);
+        let settles_for_less = placement.reserves || (placement.locality != Locality::Node && !ask.is_plain());
+        let had_better = is_first_ask && settles_for_less && offer.has_node_for(placement.app, ask, &[], false);
+        if first == offer.target && !had_better { Ok(()) } else { Err(first.map(|(app, _)| app)) }
+    }
+
+    /// About the steps that [`Books::left_waiting`] takes.
     pub fn cost_of_offer(&self) -> u64 {
         let wanting: usize = self.queues.iter().map(|queue| queue.wanting.len()).sum();
-        (8 * (self.queues.len() + wanting) + wanting.min(4) * self.nodes.len()) as u64
-    }
-
-    /// Every app that wants containers, in order of arrival, for a state in which none can be placed.
-    pub fn waiting(&self) -> Vec<Waiting> {
-        let mut offer = Offer::new(self);
-        let mut apps: Vec<_> = self.apps.iter().filter(|(_, app)| !app.asks.is_empty()).collect();
-        apps.sort_by_key(|(_, app)| app.arrival);
-        let mut waiting = Vec::new();
-        for (&id, app) in apps {
-            let size = self.first_size(id);
-            let passes_maximum =
-                |queue: usize| !self.math.fits(&(self.queues[queue].used + size), &self.queues[queue].maximum);
-            let causes = [
-                (self.held, Cause::Held),
-                (!self.nodes.is_empty() && !app.activated, Cause::MasterLimit),
-                (passes_maximum(0), Cause::ClusterFull),
-                (self.lineage(app.leaf).any(passes_maximum), Cause::QueueMaximum),
-                (self.is_over_user_limit(app), Cause::UserLimit),
-                (!offer.has_node_for(size), Cause::NoNodeFits),
-            ];
-            let cause =
-                causes.into_iter().find(|&(holds, _)| holds).map_or(Cause::BehindAnotherAsk, |(_, cause)| cause);
-            waiting.push(Waiting {
-                app: id,
-                containers: app.asks.values().map(|&(_, count)| u64::from(count)).sum(),
-                cause,
-            });
-        }
-        waiting
-    }
-
-    fn first_size(&self, app: AppId) -> Resource {
-        self.apps[&app].asks.values().next().map_or(Resource::ZERO, |&(size, _)| size)
-    }
-
-    fn utilisation(&self, queue: usize) -> f32 {
-        let (math, queue) = (&self.math, &self.queues[queue]);
-        let whole = if queue.capacity_fraction > 0.0 { math.max(queue.guarantee, math.minimum) } else { math.total };
-        math.divide(&queue.used, &whole)
-    }
-
-    fn children_in_order(&self, parent: usize) -> Vec<usize> {
-        let by_priority = self.queues[parent].settings.queue_order == QueueOrder::PriorityUtilization;
-        let mut children: Vec<_> =
-            self.queues[parent].children.iter().map(|&child| (child, self.utilisation(child))).collect();
-        children.sort_by(|&(a, used_a), &(b, used_b)| {
-            let (a, b) = (&self.queues[a], &self.queues[b]);
-            let priority = match by_priority && (used_a < 1.0) == (used_b < 1.0) {
-                true => b.settings.priority.cmp(&a.settings.priority),
-                false => Ordering::Equal,
-            };
-            let guaranteed_first = (a.capacity_fraction == 0.0).cmp(&(b.capacity_fraction == 0.0));
-            let larger_first = b.capacity_fraction.total_cmp(&a.capacity_fraction);
-            guaranteed_first.then(priority).then(used_a.total_cmp(&used_b)).then(larger_first)
-        });
-        children.into_iter().map(|(child, _)| child).collect()
-    }
-
-    fn apps_in_order(&self, leaf: usize) -> Vec<AppId> {
-        let mut apps: Vec<AppId> = self.queues[leaf].wanting.iter().copied().collect();
-        apps.sort_by_cached_key(|id| {
-            let app = &self.apps[id];
-            let (priority, used) = match self.queues[leaf].settings.app_order {
-                AppOrder::Fair => (0, app.used_mb as f64),
-                AppOrder::FairBySize => {
-                    let pending: f64 =
-                        app.asks.values().map(|(size, count)| size.memory_mb() as f64 * f64::from(*count)).sum();
-                    (0, app.used_mb as f64 / ((app.used_mb as f64 + pending).ln_1p() / std::f64::consts::LN_2))
-                }
-                _ => (app.priority, 0.0),
-            };
-            (Reverse(priority), used.to_bits(), app.arrival)
-        });
-        apps
+        let of_one = 8 * (self.queues.len() + wanting + self.reservations.len()) + wanting.min(4) * self.nodes.len();
+        (of_one * self.partitions.len()) as u64
     }
 }
 
 impl<'a> Offer<'a> {
-    fn new(books: &'a Books) -> Self {
-        Self { books, has_node: HashMap::default() }
+    pub fn new(books: &'a Books, scope: Scope) -> Self {
+        let is_open = |node: &Node| {
+            let is_offered = node.schedulable && node.reservation.is_none() && node.partition == scope.partition;
+            is_offered && books.math.fits(&books.math.minimum, &node.free)
+        };
+        let nodes = books.nodes.iter().take(if books.queues.iter().any(|queue| !queue.wanting.is_empty()) {
+            usize::MAX
+        } else {
+            0
+        });
+        let open = nodes.filter(|(_, node)| is_open(node)).map(|(&id, node)| (id, node)).collect();
+        Self { books, scope, delays_over: false, target: None, open, has_node: HashMap::default() }
     }
 
-    fn has_node_for(&mut self, size: Resource) -> bool {
-        let Books { nodes, math, .. } = self.books;
-        *self
-            .has_node
-            .entry(size)
-            .or_insert_with(|| nodes.values().any(|node| node.schedulable && math.fits(&size, &node.free)))
+    fn first(&mut self) -> Option<(AppId, AskKey)> {
+        self.try_queue(0, self.books.total(self.scope)).break_value()
+    }
+
+    /// The app of a reservation whose node has room, or that could be traded for room elsewhere.
+    fn unused_reservation(&mut self) -> Option<AppId> {
+        let books = self.books;
+        self.delays_over = false;
+        let partition = self.scope.partition;
+        let here = books.reservations.values().filter(|held| books.nodes[&held.node].partition == partition);
+        here.map(|held| (held, &books.apps[&held.app].asks[&held.ask])).find_map(|(held, ask)| {
+            let is_ripe = books.math.fits(&ask.size, &books.nodes[&held.node].free);
+            (is_ripe || (books.config.continue_looking && self.has_node_for(held.app, ask, &[], false)))
+                .then_some(held.app)
+        })
+    }
+
+    /// Whether the ask, coming after the app's asks in `behind`, has a node to run on; or with `reserves`, to reserve.
+    pub fn has_node_for(&mut self, app: AppId, ask: &Ask, behind: &[&Ask], reserves: bool) -> bool {
+        let books = self.books;
+        let fits = |node: &Node| books.math.fits(&ask.size, if reserves { &node.capacity } else { &node.free });
+        if ask.is_plain() && behind.is_empty() && books.apps[&app].blacklist.is_empty() {
+            let any_fits = || self.open.iter().any(|(_, node)| fits(node));
+            return *self.has_node.entry((ask.size, reserves)).or_insert_with(any_fits);
+        }
+        let widest = if self.delays_over || ask.is_plain() { Locality::Any } else { Locality::Node };
+        self.open.iter().any(|&(id, node)| {
+            fits(node)
+                && behind.iter().all(|earlier| earlier.refuses_to_relax(Some(node)))
+                && books.allows(app, ask, widest, id)
+        })
     }
 
     fn try_queue(&mut self, index: usize, limit: Resource) -> Offered {
-        let (books, queue) = (self.books, &self.books.queues[index]);
-        let mut withheld = Resource::ZERO;
-        if books.math.compare(&queue.used, &limit).is_ge() {
+        let (books, mut withheld) = (self.books, Resource::ZERO);
+        if books.math.compare(&books.used_by(index, self.scope), &limit).is_ge() {
             return ControlFlow::Continue(withheld);
         }
-        for child in books.children_in_order(index) {
-            withheld += self.try_queue(child, books.child_limit(child, limit, withheld))?;
+        for child in books.children_in_order(index, self.scope.partition) {
+            withheld += self.try_queue(child, books.child_limit(child, self.scope, limit, withheld))?;
         }
-        if queue.wanting.is_empty() { ControlFlow::Continue(withheld) } else { self.try_apps(index, limit) }
+        if books.queues[index].wanting.is_empty() {
+            ControlFlow::Continue(withheld)
+        } else {
+            self.try_apps(index, limit)
+        }
     }
 
     fn try_apps(&mut self, leaf: usize, limit: Resource) -> Offered {
-        let (books, math) = (self.books, &self.books.math);
-        let below_root = books.lineage(leaf).filter(|&queue| queue != 0).map(|queue| &books.queues[queue]);
-        let headroom = below_root.fold(limit - books.queues[leaf].used, |headroom, queue| {
-            math.each(|i| headroom[i].min(queue.maximum[i] - queue.used[i]))
-        });
-        for app in books.apps_in_order(leaf).into_iter().filter(|app| !books.is_over_user_limit(&books.apps[app])) {
-            let size = books.first_size(app);
-            if !math.fits(&size, &headroom) {
+        let (books, math, scope) = (self.books, &self.books.math, self.scope);
+        let under_maximums = books.lineage(leaf).map(|queue| books.under_maximum(queue, scope));
+        let headroom = under_maximums.fold(limit - books.used_by(leaf, scope), |a, b| math.each(|i| a[i].min(b[i])));
+        for app in
+            books.apps_in_order(leaf).into_iter().filter(|app| !books.is_over_user_limit(&books.apps[app], scope))
+        {
+            if self.is_barrier(app, &headroom)? {
                 return ControlFlow::Continue(math.each(|i| headroom[i].max(0)));
-            }
-            if self.has_node_for(size) {
-                return ControlFlow::Break(app);
             }
         }
         ControlFlow::Continue(Resource::ZERO)
+    }
+
+    /// Offers to an app's asks. Goes on with whether one of them holds up the leaf.
+    fn is_barrier(&mut self, app: AppId, headroom: &Resource) -> ControlFlow<(AppId, AskKey), bool> {
+        let (books, Scope { partition, lent }) = (self.books, self.scope);
+        let is_served = |ask: &Ask| if lent { ask.may_borrow } else { ask.partition == partition };
+        let mut behind: Vec<&Ask> = Vec::new();
+        for (&key, ask) in books.apps[&app].asks.iter().filter(|(_, ask)| is_served(ask)) {
+            let (has_headroom, reserved) = (books.math.fits(&ask.size, headroom), ask.reservations.len() as u32);
+            let may_trade = reserved > 0 && books.config.continue_looking;
+            if !has_headroom && (!may_trade || lent) {
+                return ControlFlow::Continue(behind.is_empty());
+            }
+            let may_add = has_headroom && reserved < ask.count;
+            if (may_add && self.target == Some((app, key)))
+                || ((may_add || may_trade) && self.has_node_for(app, ask, &behind, false))
+                || (may_add && !lent && self.has_node_for(app, ask, &behind, true))
+            {
+                return ControlFlow::Break((app, key));
+            }
+            if ask.is_plain() && (may_add || may_trade) {
+                break;
+            }
+            if !ask.refuses_to_relax(None) && (may_add || may_trade) {
+                behind.push(ask);
+            }
+        }
+        ControlFlow::Continue(false)
     }
 }

@@ -1,5 +1,8 @@
 //! `heddle bench`: times the standard workloads through the engine's public API.
 
+mod footprint;
+mod own_data;
+pub mod preferences;
 mod report;
 mod review;
 pub mod run;
@@ -41,5 +44,6 @@ pub fn bench(
     if let Some(file) = events {
         review::write_events(workload, &record, options.driver == Driver::Inline, file)?;
     }
-    Ok(Report::new(workload, options, results, &latencies))
+    drop(record);
+    Ok(Report::new(workload, options, results, &latencies, footprint::bytes_per_pending_task(workload)?))
 }

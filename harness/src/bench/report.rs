@@ -1,15 +1,17 @@
 //! The result of a benchmark, as JSON and as text.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use hdrhistogram::Histogram;
 use heddle_engine::{Options, Pinning, Stats};
 use serde::Serialize;
 
+use super::preferences::Requests;
 use super::review::Review;
 use super::run::Timing;
 use super::workload::{Scenario, Workload};
-use crate::text::{Verdict, count};
+use crate::text::{Verdict, amounts, count};
 
 #[derive(Serialize)]
 pub struct Latency {
@@ -29,6 +31,8 @@ pub struct Unplaced {
 #[derive(Serialize)]
 pub struct Report {
     scenario: Scenario,
+    /// Only where tasks prefer nodes.
+    requests: Option<Requests>,
     nodes: u32,
     apps: u32,
     seed: u64,
@@ -45,6 +49,10 @@ pub struct Report {
     latency_us: Latency,
     vcores_used: f64,
     nodes_used: f64,
+    node_local: f64,
+    on_own_data: f64,
+    stranded: BTreeMap<String, i64>,
+    bytes_per_pending_task: f64,
     unplaced: u64,
     unplaced_causes: Vec<Unplaced>,
     peak_rss_mb: Option<f64>,
@@ -60,6 +68,7 @@ impl Report {
         options: &Options,
         runs: Vec<(Timing, Review)>,
         latencies: &Histogram<u64>,
+        bytes_per_pending_task: f64,
     ) -> Self {
         let (mut timings, mut reviews): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
         let last = reviews.pop().expect("there is at least one run");
@@ -70,6 +79,7 @@ impl Report {
         let shape = workload.shape;
         Self {
             scenario: shape.scenario,
+            requests: shape.has_preferences().then_some(shape.requests),
             nodes: shape.nodes,
             apps: shape.apps,
             seed: shape.seed,
@@ -91,6 +101,15 @@ impl Report {
             },
             vcores_used: last.vcores_used,
             nodes_used: last.nodes_used,
+            node_local: last.node_local,
+            on_own_data: last.on_own_data,
+            stranded: workload
+                .config
+                .resource_names()
+                .enumerate()
+                .map(|(i, name)| (name.into(), last.stranded[i]))
+                .collect(),
+            bytes_per_pending_task: (bytes_per_pending_task * 10.0).round() / 10.0,
             unplaced: last.unplaced.values().sum(),
             unplaced_causes: last.unplaced.into_iter().map(|(cause, tasks)| Unplaced { tasks, cause }).collect(),
             peak_rss_mb: peak_rss_mb(),
@@ -140,6 +159,14 @@ impl fmt::Display for Report {
         writeln!(f, "  proposals   {} made, {} rejected", count(self.proposals), count(self.rejected))?;
         let (vcores, nodes) = (self.vcores_used * 100.0, self.nodes_used * 100.0);
         writeln!(f, "  cluster     {vcores:.1}% of vcores in use; {nodes:.1}% of nodes got containers")?;
+        if self.stranded.values().any(|&amount| amount > 0) {
+            writeln!(f, "  stranded    {} free where no waiting ask fits", amounts(&self.stranded))?;
+        }
+        if self.requests.is_some() {
+            let (granted, own) = (self.node_local * 100.0, self.on_own_data * 100.0);
+            writeln!(f, "  locality    {granted:.1}% granted node-local; {own:.1}% of tasks on their own data")?;
+            writeln!(f, "  requests    {:.1} bytes for each pending task", self.bytes_per_pending_task)?;
+        }
         if let Some(peak) = self.peak_rss_mb {
             writeln!(f, "  memory      {peak:.0} MB at the peak, with the audit")?;
         }

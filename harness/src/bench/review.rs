@@ -5,8 +5,9 @@ use std::time::Instant;
 
 use foldhash::{HashMap, HashSet};
 use hdrhistogram::Histogram;
-use heddle_engine::{AppId, Command, Config, Event, NodeId};
+use heddle_engine::{AppId, Command, Config, Event, Locality, NodeId, Resource};
 
+use super::own_data::tasks_on_own_data;
 use super::run::Record;
 use super::workload::{NODE_SIZE, Scenario, Workload};
 use crate::audit::{Auditor, Violation};
@@ -18,6 +19,10 @@ pub struct Review {
     pub audit: Result<(), Violation>,
     pub vcores_used: f64,
     pub nodes_used: f64,
+    /// Shares of the measured apps' containers.
+    pub node_local: f64,
+    pub on_own_data: f64,
+    pub stranded: Resource,
     /// The measured apps' tasks that were not placed, by cause.
     pub unplaced: BTreeMap<String, u64>,
 }
@@ -31,14 +36,21 @@ pub fn review(workload: &Workload, record: &mut Record, latencies: &mut Histogra
     let waiting = record.events.iter().try_for_each(|event| auditor.observe(&event)).and_then(|()| auditor.finish());
 
     let (mut events, mut nodes) = (record.events.iter(), HashSet::default());
+    let (mut placed, mut node_local, mut stranded) = (0, 0, Resource::ZERO);
+    let mut of_apps = vec![Vec::new(); if workload.shape.has_preferences() { workload.apps.len() } else { 0 }];
     for arrival in &record.arrivals {
         let mut granted = 0;
         for event in events.by_ref().take(arrival.events) {
             if let Event::Allocated(container) = event {
                 nodes.insert(container.node);
                 granted += u64::from(is_measured(container.app));
+                node_local += u64::from(container.locality == Locality::Node);
+                of_apps.get_mut(container.app.0 as usize).into_iter().for_each(|own| own.push(container));
+            } else if let Event::Inspected(status) = event {
+                stranded = status.stranded;
             }
         }
+        placed += granted;
         if let Some(sent) = arrival.timed_from.filter(|_| granted > 0) {
             latencies.saturating_record_n((arrival.at - sent).as_nanos() as u64, granted);
         }
@@ -55,7 +67,11 @@ pub fn review(workload: &Workload, record: &mut Record, latencies: &mut Histogra
         *unplaced.entry(left.cause.to_string()).or_default() += left.containers;
     }
     let node_count = f64::from(workload.shape.nodes);
+    let on_own_data: usize = workload.apps.iter().zip(&of_apps).map(|(app, own)| tasks_on_own_data(app, own)).sum();
     Review {
+        node_local: node_local as f64 / placed.max(1) as f64,
+        on_own_data: on_own_data as f64 / placed.max(1) as f64,
+        stranded,
         audit: waiting.map(drop),
         // The memory calculator overbooks vcores.
         vcores_used: (auditor.used().vcores() as f64 / (node_count * NODE_SIZE.vcores() as f64)).min(1.0),

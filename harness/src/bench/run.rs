@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use heddle_engine::{Command, ContainerId, Engine, Error, Event, EventBuffer, Options, Pinning, Stats, Ticket};
 
-use super::workload::{Scenario, Workload, asks};
+use super::workload::{Scenario, Workload};
 
 /// The containers completed in each round of `churn`.
 const CHURN_ROUND: usize = 1000;
@@ -45,6 +45,8 @@ struct Caller<'a> {
     engine: Engine,
     record: &'a mut Record,
     measured_apps: u64,
+    /// Containers on nodes with lower ids complete as soon as they are held.
+    hot_nodes: u64,
     /// The containers of the measured apps, oldest first.
     held: VecDeque<ContainerId>,
     granted: u64,
@@ -58,14 +60,21 @@ pub fn run(workload: &Workload, options: &Options, record: &mut Record) -> Resul
     let engine = Engine::start(&workload.config, options)?;
     let shape = workload.shape;
     let held = VecDeque::with_capacity(shape.tasks as usize);
-    let mut caller =
-        Caller { engine, record, measured_apps: shape.apps.into(), held, granted: 0, last_grant: Instant::now() };
+    let mut caller = Caller {
+        engine,
+        record,
+        measured_apps: shape.apps.into(),
+        hot_nodes: shape.hot_nodes().into(),
+        held,
+        granted: 0,
+        last_grant: Instant::now(),
+    };
     caller.prepare(workload.registration())?;
-    let measured = asks(workload.measured_apps());
+    let measured = workload.asks(workload.measured_apps());
     match shape.scenario {
-        Scenario::Burst => caller.burst(measured),
+        Scenario::Burst | Scenario::Locality | Scenario::Hotspot => caller.burst(measured),
         Scenario::Blocked => {
-            caller.prepare(asks(workload.older_apps()))?;
+            caller.prepare(workload.asks(workload.older_apps()))?;
             caller.burst(measured)
         }
         Scenario::Churn => {
@@ -84,7 +93,8 @@ impl Caller<'_> {
         let (copy, stats_before) = (asks.clone(), self.engine.stats());
         let start = Instant::now();
         self.exchange(asks, copy, Some(start))?;
-        Ok(self.timing(self.granted, start, stats_before))
+        let allocations = self.granted;
+        self.finish(allocations, start, stats_before)
     }
 
     fn churn(mut self, wanted: u64, asked: u64) -> Result<Timing, Error> {
@@ -94,7 +104,8 @@ impl Caller<'_> {
             let oldest = vec![Command::Release(self.held.drain(..CHURN_ROUND.min(self.held.len())).collect())];
             self.exchange(oldest.clone(), oldest, Some(Instant::now()))?;
         }
-        Ok(self.timing(self.granted - filled, start, stats_before))
+        let allocations = self.granted - filled;
+        self.finish(allocations, start, stats_before)
     }
 
     /// Sends a batch, and takes events until nothing more can be placed.
@@ -108,27 +119,40 @@ impl Caller<'_> {
         while let Some(events) = self.engine.recv()? {
             let (before, count) = (self.held.len(), events.len());
             self.record.events.append(events.clone());
-            self.held.extend(events.filter_map(|event| match event {
-                Event::Allocated(container) if container.app.0 < self.measured_apps => Some(container.id),
-                _ => None,
-            }));
+            let mut completed = Vec::new();
+            for event in events {
+                if let Event::Allocated(container) = event
+                    && container.app.0 < self.measured_apps
+                {
+                    self.held.push_back(container.id);
+                    if container.node.0 < self.hot_nodes {
+                        completed.push(container.id);
+                    }
+                }
+            }
             let at = Instant::now();
             if self.held.len() > before {
                 self.granted += (self.held.len() - before) as u64;
                 self.last_grant = at;
             }
             self.record.arrivals.push(Arrival { events: count, at, timed_from });
+            if !completed.is_empty() {
+                let release = vec![Command::Release(completed)];
+                self.record.sent.push((self.engine.send(release.clone())?, release));
+            }
         }
         Ok(())
     }
 
-    fn timing(&self, allocations: u64, start: Instant, stats_before: Stats) -> Timing {
-        Timing {
+    /// Stops the clock, and then has the engine report on the cluster.
+    fn finish(mut self, allocations: u64, start: Instant, stats_before: Stats) -> Result<Timing, Error> {
+        self.prepare(vec![Command::Inspect])?;
+        Ok(Timing {
             allocations,
             elapsed: self.last_grant.saturating_duration_since(start),
             stats_before,
             stats_after: self.engine.stats(),
             pinning: self.engine.pinning().clone(),
-        }
+        })
     }
 }

@@ -4,6 +4,8 @@ use heddle_engine::{
     App, AppId, Ask, Calculator, Capacity, Command, Config, ConfigError, Node, NodeId, QueueConfig, Resource,
 };
 
+use super::preferences::{Replicas, Requests, node_name, rack_name, standard_replicas};
+
 pub const NODE_SIZE: Resource = Resource::new(131_072, 48);
 const PARENTS: usize = 20;
 const LEAVES: usize = 200;
@@ -14,6 +16,8 @@ const CHURN_BACKLOG: u32 = 10;
 /// In `blocked`, the older apps ask for this many tasks together.
 const BLOCKED_TASKS: u32 = 1_000_000;
 const BLOCKED_WEIGHT: f32 = 0.1;
+/// In `hotspot`, one node in this many is preferred.
+const NODES_PER_HOT_NODE: u32 = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -24,6 +28,10 @@ pub enum Scenario {
     Churn,
     /// A burst behind a million older tasks that are held at their users' limits
     Blocked,
+    /// A burst whose tasks each prefer three nodes
+    Locality,
+    /// The same, but all prefer one node in a hundred, and half are in one queue
+    Hotspot,
 }
 
 /// The numbers that a workload is made from.
@@ -33,14 +41,33 @@ pub struct Shape {
     pub nodes: u32,
     pub apps: u32,
     pub tasks: u32,
-    /// 0 is the standard workload. Any other draws each app's queue, user and size at random.
+    /// How tasks that prefer nodes are asked for.
+    pub requests: Requests,
+    /// 0 is the standard workload. Any other draws each app's queue, user and size, and each task's nodes, at random.
     pub seed: u64,
 }
 
 impl Shape {
     /// The standard size.
     pub const fn of(scenario: Scenario) -> Self {
-        Self { scenario, nodes: 10_000, apps: 2000, tasks: 100_000, seed: 0 }
+        Self { scenario, nodes: 10_000, apps: 2000, tasks: 100_000, requests: Requests::Counted, seed: 0 }
+    }
+
+    pub fn has_preferences(&self) -> bool {
+        matches!(self.scenario, Scenario::Locality | Scenario::Hotspot)
+    }
+
+    /// The first nodes, which in `hotspot` all tasks prefer.
+    pub fn hot_nodes(&self) -> u32 {
+        if self.scenario == Scenario::Hotspot { (self.nodes / NODES_PER_HOT_NODE).max(1) } else { 0 }
+    }
+
+    fn replicas(&self, task: u64, random: &mut fastrand::Rng) -> Replicas {
+        let nodes = match self.seed {
+            0 => standard_replicas(task, self.nodes),
+            _ => std::array::from_fn(|_| random.u32(..self.nodes)),
+        };
+        nodes.map(|node| node.checked_rem(self.hot_nodes()).unwrap_or(node))
     }
 }
 
@@ -51,6 +78,8 @@ pub struct WorkloadApp {
     pub user: String,
     pub size: Resource,
     pub tasks: u32,
+    /// Each task's nodes, if it prefers any.
+    pub replicas: Vec<Replicas>,
 }
 
 pub struct Workload {
@@ -75,6 +104,7 @@ impl Workload {
                 0 => (a % leaves.len(), a % USERS, a / 7 % 4, a / 3 % 4),
                 _ => (random.usize(..leaves.len()), random.usize(..USERS), random.usize(..4), random.usize(..4)),
             };
+            let leaf = if shape.scenario == Scenario::Hotspot && a % 2 == 0 { 0 } else { leaf };
             let size = Resource::new(1024 << memory, 1 + vcores as i64);
             let app = |id: usize, user, tasks| WorkloadApp {
                 id: AppId(id as u64),
@@ -82,8 +112,11 @@ impl Workload {
                 user,
                 size,
                 tasks,
+                replicas: Vec::new(),
             };
-            apps.push(app(a, format!("u{user}"), part));
+            let tasks = (0..u64::from(part)).filter(|_| shape.has_preferences());
+            let replicas = tasks.map(|task| shape.replicas(a as u64 * u64::from(part) + task, &mut random)).collect();
+            apps.push(WorkloadApp { replicas, ..app(a, format!("u{user}"), part) });
             if shape.scenario == Scenario::Blocked {
                 // One such user in each leaf, whichever leaf the app is drawn into.
                 let user = format!("v{}", leaf % LEAVES);
@@ -106,15 +139,20 @@ impl Workload {
 
     /// Adds the nodes and submits the apps.
     pub fn registration(&self) -> Vec<Command> {
-        let nodes = (0..self.shape.nodes).map(|n| Command::AddNode(Node::new(NodeId(n.into()), NODE_SIZE)));
+        let nodes = (0..self.shape.nodes)
+            .map(|n| Command::AddNode(Node::new(NodeId(n.into()), NODE_SIZE).at(node_name(n), rack_name(n))));
         let apps = self.older_apps().iter().chain(self.measured_apps());
         nodes.chain(apps.map(|app| Command::Submit(App::new(app.id, &app.queue, &app.user)))).collect()
     }
-}
 
-/// Each app's one ask.
-pub fn asks(apps: &[WorkloadApp]) -> Vec<Command> {
-    apps.iter().map(|app| Command::Ask(app.id, Ask::new(app.size, app.tasks).priority(TASK_PRIORITY))).collect()
+    /// Each app's one ask.
+    pub fn asks(&self, apps: &[WorkloadApp]) -> Vec<Command> {
+        let ask = |app: &WorkloadApp| match self.shape.has_preferences() {
+            true => self.shape.requests.ask(app.size, &app.replicas),
+            false => Ask::new(app.size, app.tasks),
+        };
+        apps.iter().map(|app| Command::Ask(app.id, ask(app).priority(TASK_PRIORITY))).collect()
+    }
 }
 
 /// The leaves that take apps, or all of them if none does.

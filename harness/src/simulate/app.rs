@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use heddle_engine::Resource;
+use heddle_engine::{Container, Resource};
 
-use crate::trace::JobPlan;
+use crate::trace::{JobPlan, TaskRun};
 
 /// How far a group's tasks have been handed containers.
 #[derive(Clone, Copy, Default)]
 struct Progress {
-    duration_index: usize,
+    run: usize,
     used_of_it: u32,
     granted_size: Resource,
 }
@@ -55,17 +55,18 @@ impl<'a> RunningApp<'a> {
         self.stage.clone()
     }
 
-    /// Starts a group's next task, and returns its run time. `None` if the group has no task left.
-    pub fn start_task(&mut self, group: usize, granted_size: Resource) -> Option<u64> {
+    /// Starts the task that a container is for, or else its group's next. `None` if the group has no task left.
+    pub fn start_task(&mut self, container: &Container) -> Option<&'a TaskRun> {
+        let group = container.request_id as usize;
         let progress = self.progress.get_mut(group)?;
-        let &(duration_ms, count) = self.plan.groups[group].durations_ms.get(progress.duration_index)?;
-        progress.granted_size = granted_size;
+        let run = self.plan.groups[group].runs.get(container.task.map_or(progress.run, |task| task.0 as usize))?;
+        progress.granted_size = container.size;
         progress.used_of_it += 1;
-        if progress.used_of_it == count {
-            *progress = Progress { duration_index: progress.duration_index + 1, used_of_it: 0, granted_size };
+        if progress.used_of_it == run.count {
+            (progress.run, progress.used_of_it) = (progress.run + 1, 0);
         }
         self.tasks_run += 1;
-        Some(duration_ms)
+        Some(run)
     }
 
     /// The size of a group's containers, after rounding.

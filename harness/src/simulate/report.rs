@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::setup::Setup;
 use super::tally::{Tally, Waits};
 use crate::audit::Violation;
-use crate::text::{Verdict, count, printable};
+use crate::text::{Verdict, amounts, count, printable};
 
 /// The text shows this many of the busiest queues, and as many unfinished apps. The JSON has them all.
 const ROWS_SHOWN: usize = 20;
@@ -57,6 +57,14 @@ struct QueueReport {
     by_resource: BTreeMap<String, ResourceUse>,
 }
 
+/// The tasks that prefer a node of the cluster, by how near to it they ran.
+#[derive(Serialize)]
+struct LocalityCounts {
+    node_local: u64,
+    rack_local: u64,
+    off_switch: u64,
+}
+
 #[derive(Serialize)]
 pub struct Report {
     apps: u64,
@@ -64,6 +72,9 @@ pub struct Report {
     nodes: u64,
     workers: usize,
     makespan_ms: u64,
+    locality: LocalityCounts,
+    /// The mean over the makespan.
+    stranded: BTreeMap<String, i64>,
     queues: BTreeMap<String, QueueReport>,
     unfinished: Vec<Unfinished>,
     #[serde(flatten)]
@@ -89,7 +100,10 @@ impl Report {
             leaf.advance(tally.end_ms);
             let resource_use = |(i, name): (usize, &str)| {
                 let mean = (leaf.use_ms[i] / makespan_ms.max(1) as f64 * 100.0).round() / 100.0;
-                (name.to_owned(), ResourceUse { guarantee: queue.guarantee(&capacity)[i], mean, peak: leaf.peak[i] })
+                (
+                    name.to_owned(),
+                    ResourceUse { guarantee: queue.share.guarantee_of(&capacity)[i], mean, peak: leaf.peak[i] },
+                )
             };
             let report = QueueReport {
                 apps: leaf.master_waits.count(),
@@ -100,7 +114,13 @@ impl Report {
             };
             queues.insert(queue.path.clone(), report);
         }
+        let [node_local, rack_local, off_switch] = tally.by_locality;
+        let stranded = setup.config.resource_names().zip(tally.stranded_ms);
         Self {
+            locality: LocalityCounts { node_local, rack_local, off_switch },
+            stranded: stranded
+                .map(|(name, ms)| (name.into(), (ms / makespan_ms.max(1) as f64).round() as i64))
+                .collect(),
             apps: setup.jobs.len() as u64,
             tasks: queues.values().map(|queue| queue.tasks).sum(),
             nodes: setup.nodes.len() as u64,
@@ -170,6 +190,14 @@ impl fmt::Display for Report {
         writeln!(f, "cluster: {} nodes, with {memory} MB and {vcores} vcores in all\n", count(self.nodes))?;
         self.write_queues(f)?;
         writeln!(f)?;
+        let LocalityCounts { node_local, rack_local, off_switch } = self.locality;
+        if node_local + rack_local + off_switch > 0 {
+            let [node, rack, elsewhere] = [node_local, rack_local, off_switch].map(count);
+            writeln!(f, "tasks with a preferred host: {node} node-local, {rack} rack-local, {elsewhere} off-switch")?;
+        }
+        if self.stranded.values().any(|&amount| amount > 0) {
+            writeln!(f, "stranded on average, free where no waiting ask fits: {}", amounts(&self.stranded))?;
+        }
         for line in self.unfinished_lines() {
             writeln!(f, "{line}")?;
         }

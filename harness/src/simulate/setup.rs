@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use foldhash::HashSet;
 use heddle_engine::hadoop::Properties;
-use heddle_engine::{AppId, Config, NodeId, QueueTree, Resource};
+use heddle_engine::{AppId, Config, Name, Node, NodeId, QueueTree, Resource};
 
 use super::open_config::open_config;
 use crate::bench::workload::NODE_SIZE;
 use crate::event_file::{AppNames, Names};
-use crate::text::printable;
-use crate::trace::{Amounts, Job, NodeList, sls_jobs, sls_nodes};
+use crate::text::{count, printable};
+use crate::trace::{Amounts, Job, NamedNode, NodeList, TaskRun, sls_jobs, sls_nodes};
 
 /// SLS's size for a task or a master whose size is not given.
 const CONTAINER_SIZE: Resource = Resource::new(1024, 1);
@@ -60,7 +61,9 @@ pub struct Setup {
     pub config: Config,
     pub tree: QueueTree,
     pub jobs: Vec<Job>,
-    pub nodes: Vec<(String, Resource)>,
+    pub nodes: Vec<Node>,
+    /// Those of the hosts that tasks prefer that are in the cluster.
+    pub hosts: HashSet<Name>,
     pub defaults: DefaultSizes,
     /// Without a configuration, the leaf that each of the trace's queue names stands for.
     paths: BTreeMap<String, String>,
@@ -85,6 +88,16 @@ impl Setup {
             Nodes::File(path) => (sls_nodes::read(path, &known)?, path.display().to_string()),
         };
         notes.extend(cluster.notes.iter().map(|note| format!("{cluster_source}: {note}")));
+
+        let mut absent: HashSet<&Name> = trace.hosts().collect();
+        let hosts: HashSet<Name> = cluster.nodes.iter().filter_map(|node| absent.take(&node.name)).cloned().collect();
+        if let Some(example) = absent.iter().min() {
+            notes.push(format!(
+                "{}: preferred hosts that are not among the nodes: {}, such as {example}; their tasks run anywhere",
+                trace_path.display(),
+                count(absent.len() as u64)
+            ));
+        }
 
         let named = [
             ("--node-size".to_owned(), extra_names([node_size])),
@@ -114,8 +127,11 @@ impl Setup {
             sizes.fold(NODE_SIZE, |node, size| Resource::from_fn(|i| node[i].max(size[i])))
         };
         let default_node = node_size.over(defaults.node.unwrap_or_else(holding_any_task), &config);
-        let nodes = cluster.nodes.into_iter().map(|node| (node.name, node.size.over(default_node, &config))).collect();
-        Ok(Self { config, tree, jobs: trace.jobs, nodes, defaults, paths, notes })
+        let node = |(id, node): (u64, NamedNode)| {
+            Node::new(NodeId(id), node.size.over(default_node, &config)).at(node.name, node.rack)
+        };
+        let nodes = (0..).zip(cluster.nodes).map(node).collect();
+        Ok(Self { config, tree, jobs: trace.jobs, nodes, hosts, defaults, paths, notes })
     }
 
     /// The queue that a job is submitted to.
@@ -129,8 +145,13 @@ impl Setup {
         self.tree.find_leaf(queue).map_or(queue, |leaf| &self.tree[leaf].path)
     }
 
+    /// The node that these tasks prefer, if it is in the cluster.
+    pub fn host_of<'a>(&self, run: &'a TaskRun) -> Option<&'a Name> {
+        run.host.as_ref().filter(|&host| self.hosts.contains(host))
+    }
+
     pub fn capacity(&self) -> Resource {
-        self.nodes.iter().fold(Resource::ZERO, |total, &(_, size)| total + size)
+        self.nodes.iter().fold(Resource::ZERO, |total, node| total + node.capacity)
     }
 }
 
@@ -148,6 +169,6 @@ impl Names for Setup {
     }
 
     fn node(&self, id: NodeId) -> Cow<'_, str> {
-        self.nodes[id.0 as usize].0.as_str().into()
+        self.nodes[id.0 as usize].name.as_deref().unwrap_or_default().into()
     }
 }

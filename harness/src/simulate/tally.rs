@@ -54,11 +54,23 @@ pub struct Tally {
     pub start_ms: u64,
     /// When a container last started or ended.
     pub end_ms: u64,
+    /// The tasks that prefer a node of the cluster, by how near to it they ran.
+    pub by_locality: [u64; 3],
+    /// Stranded capacity as last seen, and each resource's multiplied by how long it lasted.
+    pub stranded: Resource,
+    pub stranded_ms: [f64; Resource::MAX_TYPES],
 }
 
 impl Tally {
     pub fn new(queues: usize, start_ms: u64) -> Self {
-        Self { leaves: vec![LeafTally::default(); queues], start_ms, end_ms: start_ms }
+        let (leaves, (by_locality, stranded, stranded_ms)) = (vec![LeafTally::default(); queues], Default::default());
+        Self { leaves, start_ms, end_ms: start_ms, by_locality, stranded, stranded_ms }
+    }
+
+    pub fn pass_time(&mut self, elapsed_ms: u64) {
+        for (i, stranded_ms) in self.stranded_ms.iter_mut().enumerate() {
+            *stranded_ms += self.stranded[i] as f64 * elapsed_ms as f64;
+        }
     }
 
     pub fn charge(&mut self, leaf: usize, amount: Resource, now_ms: u64) {

@@ -1,8 +1,6 @@
 //! Files of JSON objects, and fields as SLS files really hold them: numbers in quotes, and keys in any case.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::Read;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
@@ -12,7 +10,7 @@ use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 
 use super::Amounts;
-use crate::text::printable;
+use crate::text::{printable, read_text};
 
 /// About ten million tasks written out one by one.
 const MAX_BYTES: u64 = 2 << 30;
@@ -20,7 +18,7 @@ const MAX_NAME_BYTES: usize = 1024;
 
 /// Calls `each` with the objects of a file, which follow one another or sit in one array. Errors get the file and line.
 pub fn read_objects(path: &Path, mut each: impl FnMut(Fields<'_>) -> Result<()>) -> Result<()> {
-    let text = read_text(path).with_context(|| format!("{}: cannot read it", path.display()))?;
+    let text = read_text(path, MAX_BYTES)?;
     let place = |raw: &RawValue| {
         let offset = raw.get().as_ptr() as usize - text.as_ptr() as usize;
         format!("{}:{}", path.display(), 1 + text[..offset].matches('\n').count())
@@ -33,16 +31,6 @@ pub fn read_objects(path: &Path, mut each: impl FnMut(Fields<'_>) -> Result<()>)
         }
     }
     Ok(())
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    let file = File::open(path)?;
-    let limit = || anyhow!("it is over the limit of {} GB", MAX_BYTES >> 30);
-    ensure!(file.metadata()?.len() <= MAX_BYTES, limit());
-    let mut text = String::new();
-    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file.take(MAX_BYTES + 1));
-    ensure!(decoder.read_to_string(&mut text)? as u64 <= MAX_BYTES, limit());
-    Ok(text)
 }
 
 /// An object whose fields are taken out as they are read, so that what is left can be reported.

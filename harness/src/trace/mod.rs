@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::str::FromStr;
 
-use heddle_engine::{Config, Resource};
+use heddle_engine::{Config, Name, Resource};
+
+use crate::bench::preferences::{node_name, rack_name};
 
 /// The most nodes in a cluster.
 pub const MAX_NODES: u32 = 2_000_000;
@@ -52,6 +54,15 @@ impl FromStr for Amounts {
     }
 }
 
+/// Tasks that are alike in every way.
+#[derive(Debug)]
+pub struct TaskRun {
+    pub duration_ms: u64,
+    pub count: u32,
+    /// The node that they prefer.
+    pub host: Option<Name>,
+}
+
 /// Tasks that an app asks for together.
 #[derive(Debug)]
 pub struct TaskGroup {
@@ -61,13 +72,12 @@ pub struct TaskGroup {
     pub delay_ms: u64,
     pub priority: i32,
     pub size: Amounts,
-    /// Run times, each with the number of tasks that have it.
-    pub durations_ms: Vec<(u64, u32)>,
+    pub runs: Vec<TaskRun>,
 }
 
 impl TaskGroup {
     pub fn tasks(&self) -> u32 {
-        self.durations_ms.iter().map(|&(_, count)| count).sum()
+        self.runs.iter().map(|run| run.count).sum()
     }
 }
 
@@ -97,16 +107,25 @@ pub struct Trace {
 }
 
 impl Trace {
+    fn plans(&self) -> impl Iterator<Item = &JobPlan> {
+        self.jobs.chunk_by(|a, b| Rc::ptr_eq(&a.plan, &b.plan)).map(|copies| &*copies[0].plan)
+    }
+
     /// Every size in the trace, masters' included.
     pub fn sizes(&self) -> impl Iterator<Item = &Amounts> {
-        let plans = self.jobs.chunk_by(|a, b| Rc::ptr_eq(&a.plan, &b.plan)).map(|copies| &copies[0].plan);
-        plans.flat_map(|plan| plan.groups.iter().map(|group| &group.size).chain([&plan.master]))
+        self.plans().flat_map(|plan| plan.groups.iter().map(|group| &group.size).chain([&plan.master]))
+    }
+
+    /// Every host that tasks prefer, as often as it is named.
+    pub fn hosts(&self) -> impl Iterator<Item = &Name> {
+        self.plans().flat_map(|plan| &plan.groups).flat_map(|group| &group.runs).flat_map(|run| &run.host)
     }
 }
 
 #[derive(Debug)]
 pub struct NamedNode {
-    pub name: String,
+    pub name: Name,
+    pub rack: Name,
     pub size: Amounts,
 }
 
@@ -117,9 +136,11 @@ pub struct NodeList {
 }
 
 impl NodeList {
-    /// Nodes `n0`, `n1` and so on, of the default size.
+    /// Nodes `n0`, `n1` and so on, of the default size, in racks as the benchmarks have them.
     pub fn equal(count: u32) -> Self {
-        let nodes = (0..count).map(|n| NamedNode { name: format!("n{n}"), size: Amounts::default() }).collect();
+        let nodes = (0..count)
+            .map(|n| NamedNode { name: node_name(n), rack: rack_name(n), size: Amounts::default() })
+            .collect();
         Self { nodes, notes: Vec::new() }
     }
 }

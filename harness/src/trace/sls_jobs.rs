@@ -7,7 +7,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::json::{Fields, read_objects, unread_note};
-use super::{Job, JobPlan, TaskGroup, Trace};
+use super::{Job, JobPlan, TaskGroup, TaskRun, Trace};
 use crate::text::{count, printable};
 
 const MAX_JOBS: i64 = 5_000_000;
@@ -78,17 +78,11 @@ impl Reader<'_> {
         let mut groups = BTreeMap::new();
         for (index, task) in job.list("job.tasks")?.into_iter().flatten().enumerate() {
             let read = Fields::of(task).and_then(|task| self.read_task(task, copies));
-            let TaskGroup { stage, delay_ms, priority, size, durations_ms } =
+            let TaskGroup { stage, delay_ms, priority, size, runs } =
                 read.with_context(|| format!("task {}", index + 1))?;
-            groups.entry((stage, delay_ms, priority, size)).or_insert_with(Vec::new).extend(durations_ms);
+            groups.entry((stage, delay_ms, priority, size)).or_insert_with(Vec::new).extend(runs);
         }
-        let group = |((stage, delay_ms, priority, size), durations_ms)| TaskGroup {
-            stage,
-            delay_ms,
-            priority,
-            size,
-            durations_ms,
-        };
+        let group = |((stage, delay_ms, priority, size), runs)| TaskGroup { stage, delay_ms, priority, size, runs };
         let (queue, user) = (job.text("job.queue.name")?, job.text("job.user")?);
         let start_ms = job.number("job.start.ms", 0..=MAX_MS)?;
         self.notes.extend(queue.is_none().then_some("jobs with no job.queue.name go to the queue default"));
@@ -126,13 +120,20 @@ impl Reader<'_> {
         if task.text("container.execution.type")?.is_some_and(|kind| !kind.eq_ignore_ascii_case("guaranteed")) {
             self.notes.insert("opportunistic containers are not honoured; they run as guaranteed ones");
         }
+        // It is written as /rack/node, and the node file says which rack a node is in.
+        let host = task.text("container.host")?;
+        let host = host
+            .as_deref()
+            .and_then(|path| path.rsplit('/').next())
+            .filter(|&name| !["", "*"].contains(&name))
+            .map(Into::into);
         let group = TaskGroup {
             stage: task.text("container.type")?.is_some_and(|kind| kind.eq_ignore_ascii_case("reduce")).into(),
             delay_ms: task.number("container.request.delay", 0..=MAX_DURATION_MS)?.unwrap_or(0) as u64,
             priority: task.number("container.priority", i32::MIN.into()..=i32::MAX.into())?.unwrap_or(DEFAULT_PRIORITY)
                 as i32,
             size: task.amounts("container.", self.extra_resources)?,
-            durations_ms: vec![(duration_ms as u64, repeats as u32)],
+            runs: vec![TaskRun { duration_ms: duration_ms as u64, count: repeats as u32, host }],
         };
         task.leave(&mut self.unread);
         Ok(group)

@@ -7,7 +7,7 @@ const SMALL: &str = "bench --nodes 1000 --tasks 10000 --runs 1";
 /// The vcores that each leaf gets in these allocations.
 fn vcores_by_leaf(rows: &[Row]) -> BTreeMap<&str, i64> {
     let mut held = BTreeMap::new();
-    rows.iter()
+    (rows.iter().filter(|row| row["event"] == "allocate"))
         .for_each(|row| *held.entry(row["queue"].as_str()).or_default() += row["vcores"].parse::<i64>().unwrap());
     held
 }
@@ -104,7 +104,7 @@ fn a_churn_with_no_backlog_ends_and_says_so() {
 fn a_configuration_spreads_the_apps_and_names_what_it_does_not_honour() {
     let queues = [("root.queues", "a,b"), ("root.a.capacity", "50"), ("root.b.capacity", "50")];
     let folder = Folder::new()
-        .with_conf(&[&queues[..], &[("root.b.maximum-allocation-mb", "4096"), ("node-locality-delay", "3")]].concat());
+        .with_conf(&[&queues[..], &[("root.b.maximum-allocation-mb", "4096"), ("max-parallel-apps", "3")]].concat());
     let arguments = "bench --conf conf.xml --nodes 100 --apps 28 --tasks 280 --runs 1";
     let (report, rows) = folder.events(arguments);
     assert_eq!(vcores_by_leaf(&rows), BTreeMap::from([("root.a", 140), ("root.b", 100)]));
@@ -112,6 +112,49 @@ fn a_configuration_spreads_the_apps_and_names_what_it_does_not_honour() {
         report["unplaced"] == 40 && report["unplaced_causes"][0]["cause"].as_str().unwrap().contains("memory-mb=8192")
     );
     assert!(
-        folder.run(arguments).stderr.contains("conf.xml:6: yarn.scheduler.capacity.node-locality-delay: not honoured")
+        folder.run(arguments).stderr.contains("conf.xml:6: yarn.scheduler.capacity.max-parallel-apps: not honoured")
     );
+}
+
+#[test]
+fn locality_puts_tasks_on_the_workloads_nodes_in_either_style() {
+    for style in ["counted", "tasks"] {
+        let arguments = "bench --scenario locality --nodes 4000 --apps 800 --tasks 40000 --runs 1 --requests";
+        let (report, rows) = Folder::new().events(&format!("{arguments} {style}"));
+        let is_preferred = |row: &&Row| {
+            let [app, node] = ["app", "node"].map(|column| row[column][1..].parse::<u64>().unwrap());
+            let second = |task: u64| (task * 40_503 + 2000) % 4000;
+            (app * 50..app * 50 + 50)
+                .any(|task| [task * 2_654_435_761 % 4000, second(task), second(task) ^ 1].contains(&node))
+        };
+        assert!(rows.len() == 40_000 && rows.iter().filter(is_preferred).count() >= 38_000);
+        assert!(report["node_local"].as_f64() >= Some(0.95));
+    }
+}
+
+#[test]
+fn on_a_full_cluster_per_task_requests_are_small_and_put_more_tasks_on_their_own_data() {
+    let [counted, tasks] = ["counted", "tasks"].map(|style| {
+        Folder::new().json(&format!("bench --scenario locality --nodes 4000 --runs 1 --workers 0 --requests {style}"))
+    });
+    assert!(counted["vcores_used"].as_f64() > Some(0.98) && tasks["vcores_used"].as_f64() > Some(0.98));
+    assert!(tasks["on_own_data"].as_f64().unwrap() > counted["on_own_data"].as_f64().unwrap() + 0.1);
+    assert!(
+        (16.0..counted["bytes_per_pending_task"].as_f64().unwrap())
+            .contains(&tasks["bytes_per_pending_task"].as_f64().unwrap())
+    );
+}
+
+#[test]
+fn hotspot_completes_what_lands_on_its_hot_nodes() {
+    let (report, rows) = Folder::new().events(&format!("{SMALL} --scenario hotspot --requests tasks"));
+    let on_hot_nodes = |event: &str| rows.iter().filter(|row| row["event"] == event && row["node"].len() == 2).count();
+    assert!(report["allocations"] == 10_000 && on_hot_nodes("allocate") > 0);
+    assert_eq!(on_hot_nodes("release"), on_hot_nodes("allocate"));
+    assert!(rows.iter().all(|row| row["app"].ends_with(['1', '3', '5', '7', '9']) || row["queue"] == "root.p0.q0"));
+}
+
+#[test]
+fn packing_fills_fewer_nodes() {
+    assert!(Folder::new().json(&format!("{SMALL} --node-choice pack"))["nodes_used"].as_f64() < Some(0.6));
 }

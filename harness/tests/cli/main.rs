@@ -1,6 +1,7 @@
 //! The `heddle` command, run as users run it.
 
 mod bench;
+mod replay;
 mod simulate;
 
 use std::collections::BTreeMap;
@@ -104,6 +105,8 @@ fn bad_usage_exits_with_2() {
         "bench --nodes 0",
         "bench --workers 65",
         "bench --scenario none",
+        "bench --node-choice best",
+        "replay",
         "simulate --nodes 1",
         "simulate --trace t --nodes 1 --node-size 8G",
     ] {

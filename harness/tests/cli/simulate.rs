@@ -187,3 +187,38 @@ fn real_traces_run_to_their_end_with_the_same_events_each_time() {
         assert!(first == second && first.0["queues"] == threaded.0["queues"], "{trace}");
     }
 }
+
+#[test]
+fn tasks_run_on_their_preferred_hosts_or_after_a_delay_in_their_racks() {
+    let task =
+        |host: &str, ms: u32| json!({"container.host": host, "container.duration.ms": ms, "container.memory-mb": 4096});
+    let racks = r#"{"rack": "a", "nodes": [{"node": "m"}, {"node": "m2"}]} {"rack": "b", "nodes": [{"node": "x"}, {"node": "y"}]}"#;
+    let queue = [("root.queues", "q"), ("root.q.capacity", "100")];
+    let delays = [("node-locality-delay", "3"), ("rack-locality-additional-delay", "1")];
+    let (report, rows) =
+        with_jobs(&[job("j", "q", 0, json!([task("/b/y", 500), task("/b/y", 700), task("/z/gone", 900)]))])
+            .with("nodes.json", racks)
+            .with_conf(&[&queue[..], &delays, &[("schedule-asynchronously.scheduling-interval-ms", "100")]].concat())
+            .events(&format!("{TRACE} --conf conf.xml --nodes nodes.json --node-size memory-mb=4096,vcores=4"));
+    let first_on = |node: &str| rows.iter().find(|row| row["event"] == "allocate" && row["node"] == node).unwrap();
+    // Three nodes have room, so three offers take 100 ms.
+    assert_eq!([&first_on("y")["time_ms"], &first_on("x")["time_ms"]], ["0", "100"]);
+    assert_eq!(
+        (&report["tasks"], &report["locality"]),
+        (&3.into(), &json!({"node_local": 1, "rack_local": 1, "off_switch": 0}))
+    );
+}
+
+#[test]
+fn reservations_are_in_the_events_and_their_room_is_stranded() {
+    let sized = |count: u32, mb: u32, ms: u32| json!([{"count": count, "container.duration.ms": ms, "container.memory-mb": mb}]);
+    let (report, rows) =
+        with_jobs(&[job("small", "a", 0, sized(2, 4096, 1000)), job("large", "b", 1, sized(1, 8192, 1000))])
+            .events(&format!("{TRACE} --nodes 2 --node-size memory-mb=10240,vcores=8"));
+    let large: Vec<_> = rows.iter().filter(|row| row["memory_mb"] == "8192").collect();
+    let events: Vec<_> = large.iter().map(|row| (row["event"].as_str(), row["time_ms"].as_str())).collect();
+    assert_eq!(events, [("reserve", "1"), ("unreserve", "1000"), ("allocate", "1000"), ("release", "2000")]);
+    assert!(large[0]["container"] == large[1]["container"] && large[1]["container"] != large[2]["container"]);
+    // 10 GB were free for 999 of the 2,000 ms.
+    assert_eq!(report["stranded"]["memory-mb"], 5115);
+}

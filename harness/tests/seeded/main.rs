@@ -2,6 +2,7 @@
 //!
 //! A failure names its seed. `HEDDLE_SEEDS=FIRST..END` runs other seeds than CI does.
 
+mod setup;
 mod world;
 
 use std::time::Duration;
@@ -33,7 +34,7 @@ impl Run {
     fn new(seed: u64, driver: Driver) -> Self {
         let (world, mut options) = (World::new(seed), Options::new(driver));
         options.batch_size = [1, 2, 8, 128][seed as usize % 4];
-        options.pin = false;
+        (options.pin, options.clock) = (false, world.clock);
         // The bound that docs/architecture.md gives.
         let grace = 36 * options.batch_size.max(driver.workers()) as u64;
         let auditor = Auditor::new(&world.config).checking_order(grace);
@@ -55,11 +56,8 @@ impl Run {
     fn step(&mut self) {
         for event in self.engine.poll(Duration::from_micros(50)).unwrap().into_iter().flatten() {
             self.auditor.observe(&event).unwrap_or_else(|violation| panic!("seed {}: {violation}", self.seed));
-            match event {
-                Event::Allocated(container) => self.world.containers.push(container.id),
-                Event::Applied(_) => self.unapplied -= 1,
-                _ => {}
-            }
+            self.world.follow(&event);
+            self.unapplied -= usize::from(matches!(event, Event::Applied(_)));
             self.events.push(event);
         }
     }
@@ -111,9 +109,32 @@ fn one_thread_places_in_strict_order() {
 }
 
 #[test]
+fn the_worlds_reach_every_kind_of_placement() {
+    let events: Vec<Event> = (0..60).flat_map(|seed| Run::new(seed, Driver::Inline).play(false).events).collect();
+    let count = |is_counted: &dyn Fn(&Event) -> bool| events.iter().filter(|event| is_counted(event)).count();
+    let granted = |level, per_task| {
+        count(
+            &|event| matches!(event, Event::Allocated(new) if new.locality == level && new.task.is_some() == per_task),
+        )
+    };
+    let unreserved = |why| count(&|event| matches!(event, Event::Unreserved { cause, .. } if *cause == why));
+    let counts = [
+        [Locality::Node, Locality::Rack, Locality::Any].map(|level| granted(level, false)),
+        [Locality::Node, Locality::Rack, Locality::Any].map(|level| granted(level, true)),
+        [UnreserveCause::Fulfilled, UnreserveCause::Traded, UnreserveCause::Dropped].map(unreserved),
+        [
+            count(&|event| matches!(event, Event::Resized(_))),
+            count(&|event| matches!(event, Event::Verdict { verdict: Ok(Some(_)), .. })),
+            count(&|event| matches!(event, Event::Delayed(_))),
+        ],
+    ];
+    assert!(counts.as_flattened().iter().all(|&count| count >= 20), "{counts:?}");
+}
+
+#[test]
 fn stalling_workers_place_in_strict_order() {
     let stats: Vec<Stats> =
-        seeds(300).map(|seed| Run::new(seed, virtual_workers(seed)).play(false).engine.stats()).collect();
+        seeds(900).map(|seed| Run::new(seed, virtual_workers(seed)).play(false).engine.stats()).collect();
     assert!(stats.iter().filter(|stats| stats.divided_rounds > 0 && stats.takeovers > 0).count() > 20);
 }
 
@@ -122,7 +143,18 @@ fn commands_that_overtake_proposals_break_no_rule() {
     let stats: Vec<Stats> =
         seeds(600).map(|seed| Run::new(seed, virtual_workers(seed)).play(true).engine.stats()).collect();
     use Rejection::*;
-    for reason in [AskGone, NodeGone, UserLimit, QueueLimit, Voided] {
+    for reason in [
+        AskGone,
+        NodeGone,
+        NodeFull,
+        Blacklisted,
+        WrongPartition,
+        WrongLocality,
+        AlreadyReleased,
+        UserLimit,
+        QueueLimit,
+        Voided,
+    ] {
         assert!(stats.iter().any(|stats| stats.rejected_for(reason) > 0), "no seed met {reason:?}");
     }
 }

@@ -1,82 +1,71 @@
-//! Random configurations, and random commands for them.
+//! Random commands, from a caller that remembers some of what it has been told.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 use fastrand::Rng;
 use heddle_engine::*;
 
+use crate::setup::{PARTITIONS, config, pick};
+
+const RACKS: u64 = 4;
+
 pub struct World {
     pub config: Config,
+    pub clock: Clock,
+    /// Whether it also uses locality, partitions, the allocate protocol and outside proposals.
+    placement: bool,
     random: Rng,
     leaves: Vec<String>,
     sizes: Vec<Resource>,
     users: u64,
     most_tasks: u32,
     nodes: Vec<NodeId>,
-    apps: Vec<AppId>,
-    pub containers: Vec<ContainerId>,
+    /// Each with its next response id.
+    apps: BTreeMap<AppId, u32>,
+    /// Some have ended. Reservations are among them.
+    containers: Vec<Container>,
+    versions: BTreeMap<ContainerId, u32>,
+    launched: Vec<ContainerId>,
     next_id: u64,
-}
-
-fn pick<T: Clone>(random: &mut Rng, choices: &[T]) -> T {
-    choices[random.usize(..choices.len())].clone()
-}
-
-fn queues(random: &mut Rng, depth: u32, most: usize, capped: u8) -> Vec<QueueConfig> {
-    let count = random.usize(1..=most);
-    let mut cuts: Vec<u32> = (1..count).map(|_| random.u32(0..=20) * 5).chain([0, 100]).collect();
-    cuts.sort_unstable();
-    let weighted = count > 8 || random.u8(..4) == 0;
-    let mut siblings = Vec::new();
-    for (index, cut) in cuts.windows(2).enumerate() {
-        let capacity = match weighted {
-            true => Capacity::Weight(random.u8(1..4).into()),
-            false => Capacity::Percent((cut[1] - cut[0]) as f32),
-        };
-        let mut queue = QueueConfig::new(format!("q{index}"), capacity);
-        if random.u8(..10) < capped {
-            queue.maximum_percent = random.u8(5..100).into();
-        }
-        queue.allow_zero_capacity_sum = true;
-        queue.priority = random.i32(0..3);
-        queue.queue_order =
-            pick(random, &[QueueOrder::Utilization, QueueOrder::Utilization, QueueOrder::PriorityUtilization]);
-        queue.app_order = pick(random, &[AppOrder::Fifo, AppOrder::Fifo, AppOrder::Fair, AppOrder::FairBySize]);
-        queue.minimum_user_limit_percent = pick(random, &[100.0, 50.0, 25.0, 12.5, 1.0]);
-        queue.user_limit_factor = pick(random, &[None, None, Some(0.5), Some(1.0), Some(2.5), Some(100.0)]);
-        queue.master_fraction = pick(random, &[None, Some(1.0), Some(0.3), Some(0.02)]);
-        if random.u8(..3) == 0 {
-            queue.user_weights.insert(format!("u{}", random.u8(..3)), pick(random, &[0.0, 0.1, 0.5, 0.9]));
-        }
-        if depth > 0 && random.u8(..3) == 0 {
-            queue.children = queues(random, depth - 1, 4, capped);
-        }
-        siblings.push(queue);
-    }
-    siblings
+    now: Duration,
 }
 
 impl World {
     pub fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
-        let (width, capped) = (pick(&mut random, &[2, 4, 8, 20]), pick(&mut random, &[0, 0, 2, 6]));
-        let mut config = Config::new(queues(&mut random, 3, width, capped));
-        config.root.queue_order = pick(&mut random, &[QueueOrder::Utilization, QueueOrder::PriorityUtilization]);
-        config.maximum_app_priority = 2;
-        config.minimum_allocation =
-            Resource::new(pick(&mut random, &[1024, 1024, 512, 700]), pick(&mut random, &[1, 1, 1, 2]));
-        config.maximum_allocation = Resource::UNBOUNDED;
-        if random.u8(..3) > 0 {
-            config.calculator = Calculator::Dominant;
-            config.extra_resources =
-                (0..pick(&mut random, &[0, 0, 0, 1, 4])).map(|index| format!("extra{index}")).collect();
-        }
+        let placement = random.u8(..5) > 1;
+        let config = config(&mut random, placement);
         let tree = config.resolve().unwrap();
-        let leaves = tree.queues().iter().filter(|queue| queue.is_leaf()).map(|leaf| leaf.path.clone()).collect();
-        let (users, most_tasks) = (pick(&mut random, &[1, 3, 12]), pick(&mut random, &[5, 60, 400]));
-        let (nodes, apps, containers) = (Vec::new(), Vec::new(), Vec::new());
-        let mut world =
-            Self { config, random, leaves, sizes: Vec::new(), users, most_tasks, nodes, apps, containers, next_id: 0 };
+        let mut world = Self {
+            leaves: tree.queues().iter().filter(|queue| queue.is_leaf()).map(|leaf| leaf.path.clone()).collect(),
+            config,
+            clock: pick(&mut random, &[Clock::Own, Clock::Own, Clock::Manual]),
+            placement,
+            sizes: Vec::new(),
+            users: pick(&mut random, &[1, 3, 12]),
+            most_tasks: pick(&mut random, if placement { &[2, 10, 80] } else { &[5, 60, 400] }),
+            random,
+            nodes: Vec::new(),
+            apps: BTreeMap::new(),
+            containers: Vec::new(),
+            versions: BTreeMap::new(),
+            launched: Vec::new(),
+            next_id: 0,
+            now: Duration::ZERO,
+        };
         world.sizes = (0..pick(&mut world.random, &[1, 3, 12])).map(|_| world.resource(1..6000, 1..5, 2)).collect();
         world
+    }
+
+    pub fn follow(&mut self, event: &Event) {
+        match *event {
+            Event::Allocated(container) | Event::Reserved(container) => self.containers.push(container),
+            Event::Resized(resized) => _ = self.versions.insert(resized.container, resized.version),
+            Event::Activated(app) => _ = self.apps.entry(app).and_modify(|id| *id = 0),
+            Event::Replied { ref reply, .. } => _ = self.apps.entry(reply.app).and_modify(|id| *id = reply.response_id),
+            _ => {}
+        }
     }
 
     fn resource(&mut self, memory: std::ops::Range<i64>, vcores: std::ops::Range<i64>, extra: i64) -> Resource {
@@ -87,30 +76,122 @@ impl World {
         resource
     }
 
-    fn add_node(&mut self) -> Command {
-        self.next_id += 1;
-        self.nodes.push(NodeId(self.next_id));
-        Command::AddNode(Node::new(NodeId(self.next_id), self.resource(8192..40_000, 6..24, 6)))
+    fn one_in(&mut self, odds: u8) -> bool {
+        self.random.u8(..odds) == 0
     }
 
-    fn ask(&mut self, app: AppId) -> Command {
-        let count = if self.random.u8(..8) == 0 { 0 } else { self.random.u32(1..=self.most_tasks) };
-        let ask = Ask::new(pick(&mut self.random, &self.sizes), count);
-        Command::Ask(app, ask.priority(self.random.i32(0..2)).request_id(self.random.u64(0..2)))
+    fn some<T>(&mut self, most: usize, mut make: impl FnMut(&mut Self) -> T) -> Vec<T> {
+        (0..self.random.usize(..=most)).map(|_| make(self)).collect()
+    }
+
+    fn partition(&mut self) -> Option<Name> {
+        (self.config.partitions.enabled && self.random.bool()).then(|| pick(&mut self.random, &["", "x", "y"]).into())
+    }
+
+    /// A node that is present, or one that may come.
+    fn node(&mut self) -> NodeId {
+        self.random.choice(self.nodes.iter().copied()).filter(|_| !self.one_in(10)).unwrap_or(NodeId(self.next_id + 1))
+    }
+
+    fn add_node(&mut self) -> Command {
+        self.next_id += 1;
+        let id = NodeId(self.next_id);
+        self.nodes.push(id);
+        let node = Node::new(id, self.resource(8192..40_000, 6..24, 6)).at(host(id), rack(id));
+        Command::AddNode(node.partition(self.partition().unwrap_or_default()))
+    }
+
+    fn ask(&mut self) -> Ask {
+        let count = if self.one_in(8) { 0 } else { self.random.u32(1..=self.most_tasks) };
+        let want = match self.random.u8(..8) {
+            0..3 if self.placement => self.rows(count),
+            3..5 if self.placement => self.tasks(count),
+            _ => Want::Counted { count: Some(count), relax_locality: true, rows: Vec::new() },
+        };
+        let mut ask = Ask::wanting(pick(&mut self.random, &self.sizes), want);
+        ask.partition = self.partition();
+        ask.priority(self.random.i32(0..2)).request_id(self.random.u64(0..2))
+    }
+
+    fn rows(&mut self, count: u32) -> Want {
+        let mut rows = Vec::new();
+        for node in self.some(6, Self::node) {
+            rows.extend((!self.one_in(4)).then(|| Preference::new(host(node), self.random.u32(..5))));
+            let of_rack = Preference::new(rack(node), self.random.u32(..12));
+            rows.extend((!self.one_in(8)).then(|| if self.one_in(3) { of_rack.strict() } else { of_rack }));
+        }
+        Want::Counted { count: Some(count).filter(|_| !self.one_in(6)), relax_locality: !self.one_in(3), rows }
+    }
+
+    fn tasks(&mut self, count: u32) -> Want {
+        let task = |world: &mut Self| {
+            world.next_id += 1;
+            Task::new(TaskId(world.next_id as u32), world.some(3, Self::node).into_iter().map(host))
+        };
+        let cancel = self.some(30, |world| TaskId(world.random.u32(..=world.next_id as u32)));
+        let widest = pick(&mut self.random, &[Locality::Node, Locality::Rack, Locality::Any, Locality::Any]);
+        Want::Tasks { add: self.some(count as usize, task), cancel, widest }
+    }
+
+    fn allocate(&mut self, app: AppId) -> Command {
+        let mut call = Allocate::new(app, self.apps[&app].wrapping_sub(self.one_in(12).into()));
+        let own: Vec<Container> = self.containers.iter().filter(|held| held.app == app).copied().collect();
+        let location = |world: &mut Self| if world.one_in(4) { rack(world.node()) } else { host(world.node()) };
+        call.asks = self.some(2, Self::ask);
+        if self.one_in(3) {
+            (call.blacklist_add, call.blacklist_remove) = (self.some(3, location), self.some(6, location));
+        }
+        if !own.is_empty() {
+            call.release = self.some(1, |world| pick(&mut world.random, &own).id);
+            call.resize = self.some(3, |world| {
+                let held = pick(&mut world.random, &own);
+                let size = held.size
+                    + pick(
+                        &mut world.random,
+                        &[Resource::new(3000, 1), Resource::new(-1024, 0), Resource::new(-1024, 2)],
+                    );
+                Resize { container: held.id, version: world.versions.get(&held.id).copied().unwrap_or(0), size }
+            });
+        }
+        Command::Allocate(call)
+    }
+
+    fn commit(&mut self, app: AppId) -> Command {
+        let like = self.random.choice(self.containers.iter().copied());
+        let mut placement = Placement::new(app, self.node(), pick(&mut self.random, &self.sizes));
+        if let Some(like) = like.filter(|_| !self.one_in(3)) {
+            placement = Placement::new(like.app, if self.one_in(3) { placement.node } else { like.node }, like.size);
+            (placement.priority, placement.request_id) = (like.priority, like.request_id);
+        }
+        (placement.reserve, placement.update_pending) = (self.one_in(4), !self.one_in(3));
+        let nearby = self.containers.iter().rev().filter(|held| held.node == placement.node).map(|held| held.id);
+        Command::Commit(CommitRequest {
+            release: nearby.take(self.random.usize(..3)).collect(),
+            placement: (!self.one_in(8)).then_some(placement),
+        })
     }
 
     fn submit(&mut self, commands: &mut Vec<Command>) {
         self.next_id += 1;
         let (id, user) = (AppId(self.next_id), format!("u{}", self.random.u64(..self.users)));
         let mut app = App::new(id, pick(&mut self.random, &self.leaves), user).priority(self.random.i32(-1..4));
-        app.master = (self.random.u8(..4) == 0).then(|| pick(&mut self.random, &self.sizes));
-        self.apps.push(id);
-        commands.extend([Command::Submit(app), self.ask(id)]);
+        app.master = self.one_in(4).then(|| pick(&mut self.random, &self.sizes));
+        app.partition = self.partition();
+        self.apps.insert(id, 0);
+        commands.extend([Command::Submit(app), Command::Ask(id, self.ask())]);
+    }
+
+    fn add_partition(&self, index: usize) -> Option<Command> {
+        let command = Command::AddPartition { name: PARTITIONS[index].into(), exclusive: index == 0 };
+        self.config.partitions.enabled.then_some(command)
     }
 
     pub fn first_batch(&mut self) -> Vec<Command> {
+        // A partition may also come later, when there are apps already.
         let mut commands: Vec<Command> =
-            (0..pick(&mut self.random, &[0, 3, 20, 70, 280])).map(|_| self.add_node()).collect();
+            (0..2 - usize::from(self.one_in(4))).filter_map(|i| self.add_partition(i)).collect();
+        let nodes = pick(&mut self.random, if self.placement { &[0, 3, 8, 20, 70] } else { &[0, 3, 20, 70, 280] });
+        commands.extend((0..nodes).map(|_| self.add_node()));
         (0..self.random.u8(..60)).for_each(|_| self.submit(&mut commands));
         commands
     }
@@ -118,26 +199,42 @@ impl World {
     pub fn next_batch(&mut self) -> Vec<Command> {
         let mut commands = Vec::new();
         for _ in 0..pick(&mut self.random, &[1, 1, 3, 25]) {
-            let (app, node) =
-                (self.random.choice(self.apps.iter().copied()), self.random.choice(self.nodes.iter().copied()));
-            match (self.random.u8(..100), app, node) {
-                (..25, Some(app), _) => commands.push(self.ask(app)),
-                (25..33, Some(app), _) => {
-                    self.apps.retain(|&other| other != app);
+            let (app, node) = (self.random.choice(self.apps.keys().copied()), self.node());
+            match (self.random.u8(..if self.placement { 160 } else { 100 }), app) {
+                (..25, Some(app)) => commands.push(Command::Ask(app, self.ask())),
+                (25..33, Some(app)) => {
+                    self.apps.remove(&app);
                     commands.push(Command::Finish(app));
                 }
-                (33..39, _, Some(node)) => {
+                (33..39, _) => {
                     self.nodes.retain(|&other| other != node);
                     commands.push(Command::RemoveNode(node));
                 }
-                (39..43, _, Some(node)) => commands.push(Command::SetSchedulable(node, self.random.bool())),
-                (43..49, ..) => commands.push(self.add_node()),
-                (49..50, ..) => commands.push(Command::Hold),
-                (50..56, ..) => commands.push(Command::Resume),
-                (56..80, ..) => {
+                (39..43, _) => commands.push(Command::SetSchedulable(node, self.random.bool())),
+                (43..49, _) => commands.push(self.add_node()),
+                (49..50, _) => commands.push(Command::Hold),
+                (50..56, _) => commands.push(Command::Resume),
+                (56..80, _) => {
                     self.random.shuffle(&mut self.containers);
                     let kept = self.containers.len().saturating_sub(pick(&mut self.random, &[1, 4, 30, 500]));
-                    commands.push(Command::Release(self.containers.split_off(kept)));
+                    commands.push(Command::Release(self.containers.drain(kept..).map(|held| held.id).collect()));
+                }
+                (80..82, Some(app)) => commands.push(Command::SetPriority(app, self.random.i32(-1..4))),
+                (82..85, _) => {
+                    let capacity = self.random.bool().then(|| self.resource(2048..40_000, 2..24, 6));
+                    commands.push(Command::UpdateNode(NodeUpdate { id: node, capacity, partition: self.partition() }));
+                }
+                (100..128, Some(app)) => commands.push(self.allocate(app)),
+                (128..140, Some(app)) => commands.push(self.commit(app)),
+                (140..144, _) => {
+                    let launched: Vec<_> = self.containers.iter().rev().take(20).map(|held| held.id).collect();
+                    self.launched.extend(&launched);
+                    commands.push(Command::Launch(launched));
+                }
+                (144..148, _) => commands.extend(self.add_partition(1).into_iter().chain([Command::Inspect])),
+                (148.., _) => {
+                    self.now += Duration::from_micros(self.random.u64(..40));
+                    commands.push(Command::SetTime(self.now));
                 }
                 _ => self.submit(&mut commands),
             }
@@ -145,8 +242,16 @@ impl World {
         commands
     }
 
-    /// Ends every app.
+    /// Ends every app, and confirms that all their containers have stopped.
     pub fn last_batch(&mut self) -> Vec<Command> {
-        self.apps.drain(..).map(Command::Finish).collect()
+        self.apps.keys().copied().map(Command::Finish).chain([Command::Release(self.launched.clone())]).collect()
     }
+}
+
+fn host(node: NodeId) -> Name {
+    format!("n{}", node.0).into()
+}
+
+fn rack(node: NodeId) -> Name {
+    format!("/r{}", node.0 % RACKS).into()
 }

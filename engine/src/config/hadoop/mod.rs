@@ -1,5 +1,7 @@
 //! Reads Hadoop's own configuration files.
 
+mod partitions;
+mod placement;
 mod properties;
 mod queues;
 mod unhonoured;
@@ -78,6 +80,8 @@ pub fn interpret(properties: &Properties) -> Result<Loaded, Problem> {
     if let Some(most) = properties.parse(&format!("{PREFIX}maximum-applications"), values::int)? {
         config.maximum_applications = most.max(0) as u32;
     }
+    placement::read(properties, &mut config)?;
+    config.partitions = partitions::read_rules(properties)?;
     config.root = queues::read_tree(properties, &config)?;
     config.resolve().map_err(|error| properties.problem(&error.key, &error.cause))?;
     Ok(Loaded { config, warnings: unhonoured::warnings(properties)? })

@@ -96,6 +96,15 @@ impl Properties {
         parser(&value).map(Some).map_err(refuse)
     }
 
+    /// A switch. A value that Hadoop would pass over is reported as having no effect.
+    pub(super) fn flag(&self, key: &str, default: bool) -> Result<bool, Problem> {
+        let value = self.get(key)?.map(|text| super::values::boolean(&text));
+        if value == Some(None) {
+            self.mark_unread(key);
+        }
+        Ok(value.flatten().unwrap_or(default))
+    }
+
     /// A problem with a setting, placed where the setting is.
     pub fn problem(&self, key: &str, cause: &str) -> Problem {
         let origin = self.settings.get(key).and_then(|setting| setting.origin);

@@ -51,6 +51,15 @@ fn read_limits(properties: &Properties, queue: &mut QueueConfig, key: impl Fn(&s
     Ok(())
 }
 
+/// A maximum capacity, if it is a percentage.
+pub fn read_maximum(properties: &Properties, key: &str) -> Result<Option<f32>, Problem> {
+    if properties.get(key)?.is_some_and(|maximum| values::is_vector(&maximum)) {
+        properties.mark_unread(key);
+        return Ok(None);
+    }
+    properties.parse(key, values::float)
+}
+
 impl Reader<'_> {
     fn read(&mut self, name: &str, path: &str, mut inherited: Inherited) -> Result<QueueConfig, Problem> {
         let (properties, key) = (self.properties, |setting: &str| queue_key(path, setting));
@@ -62,11 +71,7 @@ impl Reader<'_> {
         } else if let Some(capacity) = properties.parse(&key("capacity"), values::capacity)? {
             queue.capacity = capacity;
         }
-        if properties.get(&key("maximum-capacity"))?.is_some_and(|maximum| values::is_vector(&maximum)) {
-            properties.mark_unread(&key("maximum-capacity"));
-        } else if let Some(percent) =
-            properties.parse(&key("maximum-capacity"), values::float)?.filter(|&percent| percent != -1.0)
-        {
+        if let Some(percent) = read_maximum(properties, &key("maximum-capacity"))?.filter(|&percent| percent != -1.0) {
             queue.maximum_percent = percent;
         }
         queue.priority = properties.parse(&key("priority"), values::int)?.unwrap_or(0);
@@ -78,13 +83,14 @@ impl Reader<'_> {
         inherited.maximum_allocation = self.read_maximum_allocation(path, inherited.maximum_allocation)?;
         queue.maximum_allocation = Some(inherited.maximum_allocation);
         queue.user_weights = self.read_user_weights(path)?;
+        super::partitions::read_queue(properties, path, &mut queue)?;
 
         let listed = properties.get(&key("queues"))?.unwrap_or_default();
         let children: Vec<&str> = listed.split(',').filter(|name| !name.is_empty()).map(str::trim).collect();
         if children.is_empty() {
             return self.read_leaf(path, queue);
         }
-        queue.allow_zero_capacity_sum = self.flag(&key("allow-zero-capacity-sum"))?;
+        queue.allow_zero_capacity_sum = properties.flag(&key("allow-zero-capacity-sum"), false)?;
         queue.queue_order =
             properties.parse(&key("ordering-policy"), values::queue_order)?.unwrap_or(inherited.queue_order);
         inherited.queue_order = queue.queue_order;
@@ -102,7 +108,9 @@ impl Reader<'_> {
         let (properties, key) = (self.properties, |setting: &str| queue_key(path, setting));
         read_limits(properties, &mut queue, key)?;
         queue.app_order = properties.parse(&key("ordering-policy"), values::app_order)?.unwrap_or_default();
-        if self.flag(&key("ordering-policy.fair.enable-size-based-weight"))? && queue.app_order == AppOrder::Fair {
+        if properties.flag(&key("ordering-policy.fair.enable-size-based-weight"), false)?
+            && queue.app_order == AppOrder::Fair
+        {
             queue.app_order = AppOrder::FairBySize;
         }
         queue.default_app_priority = properties.parse(&key("default-application-priority"), values::int)?.unwrap_or(0);
@@ -141,14 +149,5 @@ impl Reader<'_> {
             }
         }
         Ok(weights)
-    }
-
-    /// A switch that is off by default. A value that Hadoop would pass over is reported as having no effect.
-    fn flag(&self, key: &str) -> Result<bool, Problem> {
-        let value = self.properties.get(key)?.map(|text| values::boolean(&text));
-        if value == Some(None) {
-            self.properties.mark_unread(key);
-        }
-        Ok(value == Some(Some(true)))
     }
 }

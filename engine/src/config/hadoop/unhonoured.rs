@@ -33,18 +33,26 @@ const SCHEDULING: [&str; 24] = [
 ];
 
 /// Parts of keys, and why a key that holds one is not honoured. The first match wins.
-const REASONS: [(&[&str], &str); 16] = [
+const REASONS: [(&[&str], &str); 18] = [
     (&[SCHEDULER_CLASS, "yarn.scheduler.fair."], "Heddle follows the CapacityScheduler's rules"),
     (&["auto-create-child-queue", "auto-queue-creation", "leaf-queue-template"], "Heddle creates no queues yet"),
-    (&["node-label", "exclusive-enforced-partitions"], "Heddle has no partitions yet; all nodes form one"),
-    (&["preemption", "scheduler.monitor.", "monitor.capacity."], "Heddle does not preempt or run monitors yet"),
-    (&["reservations-continue", "reserved-containers"], "Heddle reserves no nodes yet"),
-    (&["reserva", "average-capacity", "instantaneous-max-capacity"], "Heddle has no advance booking"),
-    (&["acl_", ".acl"], "Heddle checks no ACLs yet"),
     (
-        &["locality", "multi-node", "am-scheduling", "placement-constraints"],
-        "Heddle takes no preferences for nodes yet",
+        &["yarn.node-labels.", "resourcemanager.node-labels.", "ordering-policy.exclusive-enforced"],
+        "Heddle is told its partitions and their nodes by the caller",
     ),
+    (&["preemption", "scheduler.monitor.", "monitor.capacity."], "Heddle does not preempt or run monitors yet"),
+    (
+        &["multi-node", "reserved-containers"],
+        "Heddle looks at all nodes; yarn.scheduler.capacity.node-choice picks among them",
+    ),
+    (
+        &["reservable", "reservation-", "average-capacity", "instantaneous-max-capacity"],
+        "Heddle has no advance booking",
+    ),
+    (&["acl_", ".acl"], "Heddle checks no ACLs yet"),
+    (&["am-scheduling", "placement-constraints"], "Heddle has no placement constraints, and no blacklist for masters"),
+    (&["include-port-in-node-name"], "nodes have the names that the caller gives them"),
+    (&["container-allocation.expiry"], "Heddle expires no containers; the caller releases those that do not start"),
     (
         &["mapping", "placement-rules", "tag-based-placement", "workflow"],
         "Heddle maps no apps to queues or priorities yet",

@@ -26,6 +26,11 @@ pub fn boolean(text: &str) -> Option<bool> {
     text.trim().to_ascii_lowercase().parse().ok()
 }
 
+/// The items of a list with commas, without blanks.
+pub fn list(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
 pub fn is_vector(text: &str) -> bool {
     text.trim().starts_with('[')
 }
@@ -62,7 +67,7 @@ pub fn app_order(text: &str) -> Result<AppOrder, String> {
     const PACKAGE: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.policy.";
     let text = text.trim();
     match (text, text.strip_prefix(PACKAGE)) {
-        // With one partition and no recovery, the other two fifo policies are plain fifo.
+        // Each partition has its own order anyway, and nothing is recovered, so the other two are plain fifo.
         ("fifo" | "fifo-with-partitions" | "fifo-for-pending-apps", _) | (_, Some("FifoOrderingPolicy")) => {
             Ok(AppOrder::Fifo)
         }

@@ -36,6 +36,18 @@ impl<K: Copy + Ord + Default> Heaps<K> {
         self.first(heap).is_none()
     }
 
+    /// The heap's items, in no particular order.
+    #[inline]
+    pub fn items(&self, heap: u32) -> impl Iterator<Item = u32> {
+        self.entries(heap).iter().map(|&(_, item)| item)
+    }
+
+    /// The same, with their keys.
+    #[inline]
+    pub fn entries(&self, heap: u32) -> &[(K, u32)] {
+        self.heaps.get(heap as usize).map_or(&[], |entries| entries)
+    }
+
     /// The heap that holds the item.
     #[inline]
     pub fn heap_of(&self, item: u32) -> Option<u32> {
@@ -58,15 +70,17 @@ impl<K: Copy + Ord + Default> Heaps<K> {
     }
 
     /// Takes the item out, and returns the heap that held it.
+    #[inline]
     pub fn remove(&mut self, item: u32) -> Option<u32> {
-        let heap = self.heap_of(item)?;
+        self.heap_of(item).inspect(|&heap| self.remove_from(heap, item))
+    }
+
+    fn remove_from(&mut self, heap: u32, item: u32) {
         let index = std::mem::take(&mut self.places[item as usize]).index as usize;
         let entries = &mut self.heaps[heap as usize];
-        let last = entries.pop()?;
-        if index < entries.len() {
+        if let Some(last) = entries.pop().filter(|_| index < entries.len()) {
             sift(entries, &mut self.places, index, last);
         }
-        Some(heap)
     }
 
     /// Takes out the item with the least key.

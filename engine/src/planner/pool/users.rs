@@ -1,13 +1,14 @@
 //! Users over their limit: setting them aside, and waking them when the limit has risen enough.
 
-use super::Planner;
+use super::Pool;
 use super::offer::Front;
 use crate::rules::Vector;
 
-impl<const N: usize> Planner<N> {
+impl<const N: usize> Pool<N> {
     #[inline(never)]
-    pub(super) fn block_user(&mut self, leaf: u32, &Front { user, position, .. }: &Front<N>, limit: Vector<N>) {
-        self.demand.block_user(position);
+    pub(super) fn block_user(&mut self, leaf: u32, front: &Front<N>, limit: Vector<N>) {
+        let user = front.subject.user;
+        self.demand.block_user(front.position);
         // The bits of a float that is not negative order as the float does.
         self.users_over_limit.set(leaf, user, self.usage.user_threshold(user).to_bits());
         self.note_next_threshold(leaf);

@@ -7,8 +7,8 @@
 
 use foldhash::HashMap;
 
-use super::heaps::Heaps;
 use super::sizes::Sizes;
+use crate::heaps::Heaps;
 use crate::rules::{AppKey, Vector};
 use crate::slab::Slab;
 

@@ -5,8 +5,8 @@
 //! they withhold headroom from later siblings, or would start to if the parent's headroom shrank. The parent sums up
 //! those terms, and lets all such children back in as soon as an offer breaks them.
 
-use super::heaps::Heaps;
 use crate::QueueTree;
+use crate::heaps::Heaps;
 use crate::rules::{QueueKey, QueueRank, ROOT, Usage, Vector};
 
 const OUT: QueueKey = QueueKey::MAX;
@@ -34,9 +34,9 @@ impl<const N: usize> Block<N> {
 struct Parent<const N: usize> {
     /// The key of its first child, which won the final.
     winner: QueueKey,
-    /// Its matches: the final is at 1, the two before match `i` are at `2i` and `2i + 1`, and the children play in the
-    /// second half. A leaf has none.
-    matches: Box<[[QueueKey; 2]]>,
+    /// The keys in its tournament: the children sit in the second half, and the winner of seats `2i` and `2i + 1` at
+    /// `i`. A leaf has none.
+    seats: Box<[QueueKey]>,
     first_child: u32,
     has_terms: bool,
     /// The children's withheld amounts added up, and the most that any of them needs.
@@ -48,6 +48,9 @@ struct Parent<const N: usize> {
 pub struct QueueOrder<const N: usize> {
     parents: Vec<Parent<N>>,
     ranks: Vec<QueueRank>,
+    /// Each parent's children, at their own indices but in the order that breaks ties. In the default partition they
+    /// are in that order already, and an offer is spared the lookup.
+    in_tie_order: Option<Vec<u32>>,
     /// For each parent, the children blocked on terms.
     on_terms: Heaps<()>,
     withheld: Vec<Vector<N>>,
@@ -55,24 +58,31 @@ pub struct QueueOrder<const N: usize> {
 
 impl<const N: usize> QueueOrder<N> {
     /// Starts with every queue out, as none has demand.
-    pub fn new(tree: &QueueTree) -> Self {
+    pub fn new(tree: &QueueTree, partition: &str) -> Self {
         let parent = |queue: &crate::Queue| {
             let width = if queue.is_leaf() { 0 } else { queue.children.len().next_power_of_two() };
-            let matches = vec![[OUT; 2]; width].into();
-            Parent { winner: OUT, matches, first_child: queue.children.start as u32, ..Parent::default() }
+            let seats = vec![OUT; 2 * width].into();
+            Parent { winner: OUT, seats, first_child: queue.children.start as u32, ..Parent::default() }
         };
         let parents: Vec<_> = tree.queues().iter().map(parent).collect();
+        let (ranks, mut in_tie_order) = (QueueRank::of_all(tree, partition), vec![ROOT; parents.len()]);
+        for children in tree.queues().iter().map(|queue| &queue.children) {
+            for child in children.clone() {
+                in_tie_order[children.start + QueueRank::position(ranks[child].key(0.0)) as usize] = child as u32;
+            }
+        }
         Self {
             withheld: vec![Vector::ZERO; parents.len()],
             parents,
-            ranks: QueueRank::of_all(tree),
+            ranks,
+            in_tie_order: Some(in_tie_order).filter(|_| !partition.is_empty()),
             on_terms: Heaps::default(),
         }
     }
 
     #[inline]
     pub fn is_leaf(&self, queue: u32) -> bool {
-        self.parents[queue as usize].matches.is_empty()
+        self.parents[queue as usize].seats.is_empty()
     }
 
     /// The first child that has not been passed, and its key.
@@ -80,7 +90,10 @@ impl<const N: usize> QueueOrder<N> {
     pub fn first(&self, parent: u32) -> Option<(u32, QueueKey)> {
         let parent = &self.parents[parent as usize];
         let key = parent.winner;
-        (key != OUT).then(|| (parent.first_child + QueueRank::position(key), key))
+        (key != OUT).then(|| {
+            let seat = parent.first_child + QueueRank::position(key);
+            (self.in_tie_order.as_ref().map_or(seat, |children| children[seat as usize]), key)
+        })
     }
 
     /// The terms of the children passed so far.
@@ -125,10 +138,13 @@ impl<const N: usize> QueueOrder<N> {
     }
 
     /// Lets a queue and those above it back in, with their present keys.
+    #[inline(always)]
     pub fn wake(&mut self, usage: &Usage<N>, mut queue: u32) {
         while queue != ROOT {
             let parent = usage.queues[queue as usize].parent;
-            self.drop_terms(queue);
+            if self.has_terms(parent) {
+                self.drop_terms(queue);
+            }
             self.rekey(usage, parent, queue);
             queue = parent;
         }
@@ -146,6 +162,13 @@ impl<const N: usize> QueueOrder<N> {
         self.play(parent, child, OUT);
     }
 
+    /// The keys of a queue's top-level ancestor and of itself, which order leaves exactly in a tree of two levels.
+    pub fn place_of(&self, usage: &Usage<N>, queue: u32) -> [QueueKey; 2] {
+        let top = usage.tree.lineage(queue as usize).find(|&top| usage.queues[top].parent == ROOT).unwrap_or(0);
+        [top as u32, queue].map(|queue| self.ranks[queue as usize].key(usage.utilisation(queue)))
+    }
+
+    #[inline]
     fn drop_terms(&mut self, child: u32) {
         if let Some(parent) = self.on_terms.remove(child) {
             let is_last = self.on_terms.is_empty(parent);
@@ -159,12 +182,14 @@ impl<const N: usize> QueueOrder<N> {
 
     #[inline(always)]
     fn play(&mut self, parent: u32, child: u32, mut key: QueueKey) {
-        let Parent { winner, matches, first_child, .. } = &mut self.parents[parent as usize];
-        let mut seat = matches.len() + (child - *first_child) as usize;
+        let Parent { winner, seats, first_child, .. } = &mut self.parents[parent as usize];
+        // A slice is not loaded again after each store, and the mask spares the bounds checks.
+        let seats = &mut seats[..];
+        let mask = seats.len().checked_sub(1).expect("a parent has seats");
+        let mut seat = seats.len() / 2 + (child - *first_child) as usize;
         while seat > 1 {
-            let players = &mut matches[seat / 2];
-            players[seat % 2] = key;
-            key = key.min(players[(seat + 1) % 2]);
+            seats[seat & mask] = key;
+            key = key.min(seats[(seat ^ 1) & mask]);
             seat /= 2;
         }
         *winner = key;

@@ -1,87 +1,9 @@
-//! Situations between proposal and commit that have broken other schedulers.
-//!
-//! These step the real committer and workers by hand, so that a command lands exactly between a proposal and its
-//! commit. Those that need a proposal which no honest planner makes give it straight to the ledger.
+//! Between proposal and commit.
 
-mod common;
-
-use std::sync::Arc;
-use std::time::Duration;
-
-use common::*;
-use heddle_engine::internals::{Lane, Layout, Ledger, Pipeline, Planner, Proposal};
 use heddle_engine::*;
 
-const PATIENCE: Duration = Duration::from_millis(1);
-
-struct ByHand {
-    pipeline: Pipeline<2>,
-    now: Duration,
-}
-
-impl ByHand {
-    fn new(config: &Config, workers: usize) -> Self {
-        let layout = Layout { workers, batch_size: 4, patience: PATIENCE, command_capacity: None };
-        Self { pipeline: Pipeline::new(config, &Arc::new(config.resolve().unwrap()), layout), now: Duration::ZERO }
-    }
-
-    fn step_committer(&mut self) {
-        while self.pipeline.committer.step(self.now) {}
-    }
-
-    fn step_worker(&mut self, worker: usize) {
-        while self.pipeline.workers[worker].step() {}
-    }
-
-    fn send(&mut self, commands: Vec<Command>) {
-        self.pipeline.caller.commands.send(commands).unwrap();
-    }
-
-    /// Leaves worker 0's proposals for these commands in its ring, unseen by the committer.
-    fn propose(&mut self, commands: Vec<Command>) {
-        self.send(commands);
-        self.step_committer();
-        self.step_worker(0);
-    }
-
-    fn events(&mut self) -> Vec<Event> {
-        std::iter::from_fn(|| self.pipeline.caller.receive().map(Vec::from_iter)).flatten().collect()
-    }
-
-    /// Sends the commands, which overtake any waiting proposals, and runs until nothing more can be placed.
-    fn run(&mut self, commands: Vec<Command>) -> Vec<Event> {
-        self.send(commands);
-        let mut events = Vec::new();
-        for _ in 0..1000 {
-            self.step_committer();
-            (0..self.pipeline.workers.len()).for_each(|worker| self.step_worker(worker));
-            events.extend(self.events());
-            if self.pipeline.caller.is_settled() {
-                return events;
-            }
-        }
-        panic!("the engine never settled");
-    }
-
-    fn rejected(&self, reason: Rejection) -> u64 {
-        self.pipeline.caller.stats().rejected_for(reason)
-    }
-}
-
-fn nodes_of(events: &[Event]) -> Vec<u64> {
-    allocated(events).iter().map(|container| container.node.0).collect()
-}
-
-/// A ledger after these commands, and what a planner proposes on it.
-fn ledger_and_proposals(config: &Config, commands: Vec<Command>) -> (Ledger<2>, Vec<Proposal>) {
-    let tree = Arc::new(config.resolve().unwrap());
-    let (mut ledger, mut planner, mut proposals) =
-        (Ledger::new(config, Arc::clone(&tree)), Planner::new(config, tree), Vec::new());
-    ledger.execute(Ticket(0), commands);
-    planner.begin(&ledger.all_rows().collect::<Vec<_>>(), &Lane::default());
-    planner.plan(&mut proposals, usize::MAX).unwrap_err();
-    (ledger, proposals)
-}
+use crate::common::*;
+use crate::{ByHand, PATIENCE, ledger_and_proposals};
 
 #[test]
 fn of_two_proposals_for_one_hole_only_one_commits() {
@@ -140,6 +62,31 @@ fn an_ask_proposed_for_a_node_that_then_goes_is_placed_elsewhere() {
         engine.propose(vec![node(1, 8), node(2, 8), submit(1, "a", "u"), ask(1, 2, 1)]);
         assert_eq!((nodes_of(&engine.run(change)), engine.rejected(Rejection::NodeGone)), (vec![2], 1));
     }
+}
+
+#[test]
+fn an_ask_proposed_for_a_node_that_its_app_then_blacklists_is_placed_elsewhere() {
+    for barred in ["n1", "/r1"] {
+        let mut engine = ByHand::new(&one_queue(), 1);
+        engine.propose(vec![node(1, 8), node(12, 8), submit(1, "a", "u"), ask(1, 2, 1)]);
+        let mut call = Allocate::new(AppId(1), 0);
+        call.blacklist_add.push(barred.into());
+        let events = engine.run(vec![Command::Allocate(call)]);
+        assert_eq!((nodes_of(&events), engine.rejected(Rejection::Blacklisted)), (vec![12], 1));
+    }
+}
+
+#[test]
+fn a_task_cancelled_after_it_was_proposed_gets_no_container() {
+    let mut engine = ByHand::new(&one_queue(), 1);
+    let tasks = |add: Vec<Task>, cancel| {
+        Command::Ask(AppId(1), Ask::wanting(gb(1), Want::Tasks { add, cancel, widest: Locality::Node }))
+    };
+    let first = tasks(vec![Task::new(TaskId(7), ["n1"]), Task::new(TaskId(8), ["n2"])], Vec::new());
+    engine.propose(vec![node(1, 8), node(2, 8), submit(1, "a", "u"), first]);
+    let placed = allocated(&engine.run(vec![tasks(Vec::new(), vec![TaskId(7)])]));
+    assert_eq!(placed.iter().map(|new| (new.task, new.node)).collect::<Vec<_>>(), [(Some(TaskId(8)), NodeId(2))]);
+    assert_eq!(engine.rejected(Rejection::WrongLocality), 1);
 }
 
 #[test]

@@ -1,27 +1,38 @@
-//! The sizes of container that are wanted, which of them fit no node, and which leaves wait for those to fit.
+//! The sizes of container that are wanted, how close any node comes to each, and which leaves wait for one.
+//!
+//! A size is *roomless* when no node fits it and none can be reserved for it.
 
+use crate::planner::closeness::{Closeness, FITS, FULL, closeness};
+use crate::planner::view::Freed;
 use crate::rules::Vector;
 use crate::snapshot::entry;
 
-#[derive(Default)]
 struct Size<const N: usize> {
     amounts: Vector<N>,
     /// The groups that are listed with this size.
     groups: u32,
-    roomless: bool,
+    /// No node is closer than this to holding it.
+    ceiling: Closeness,
+}
+
+impl<const N: usize> Default for Size<N> {
+    fn default() -> Self {
+        Self { amounts: Vector::ZERO, groups: 0, ceiling: FITS }
+    }
 }
 
 impl<const N: usize> Size<N> {
     fn is_open(&self) -> bool {
-        self.groups > 0 && !self.roomless
+        self.groups > 0 && self.ceiling > FULL
     }
 }
 
 #[derive(Default)]
 pub struct Sizes<const N: usize> {
     sizes: Vec<Size<N>>,
-    roomless: Vec<u32>,
-    /// How many sizes are wanted and not known to fit nowhere.
+    /// Those whose ceiling is below a fit.
+    lowered: Vec<u32>,
+    /// How many sizes are wanted and not known to be roomless.
     open: u32,
     /// For each leaf, a bit for each size that it has skipped. Sizes share bits, which costs only a needless wake.
     skipped: Vec<u64>,
@@ -43,7 +54,7 @@ impl<const N: usize> Sizes<N> {
         self.sizes[size as usize].amounts
     }
 
-    /// Whether it is known that nothing that is wanted fits any node.
+    /// Whether it is known that all that is wanted is roomless.
     #[inline]
     pub fn nothing_fits(&self) -> bool {
         self.open == 0
@@ -51,13 +62,21 @@ impl<const N: usize> Sizes<N> {
 
     #[inline]
     pub fn is_roomless(&self, size: u32) -> bool {
-        self.sizes[size as usize].roomless
+        self.ceiling(size) == FULL
     }
 
-    /// Notes that a size which was not known to be roomless is.
-    pub fn mark_roomless(&mut self, size: u32) {
-        self.roomless.push(size);
-        self.change(size, |size| size.roomless = true);
+    #[inline]
+    pub fn ceiling(&self, size: u32) -> Closeness {
+        self.sizes[size as usize].ceiling
+    }
+
+    /// Notes that no node is closer than `ceiling`, which is below a fit.
+    #[inline(never)]
+    pub fn lower(&mut self, size: u32, ceiling: Closeness) {
+        if self.ceiling(size) == FITS {
+            self.lowered.push(size);
+        }
+        self.change(size, |size| size.ceiling = ceiling);
     }
 
     #[inline]
@@ -73,18 +92,22 @@ impl<const N: usize> Sizes<N> {
         self.change(size, |size| size.groups = size.groups.strict_add_signed(change));
     }
 
-    /// Forgets that the sizes within `freed` were roomless, and names each leaf that has skipped one.
-    pub fn wake(&mut self, freed: Vector<N>, mut woken: impl FnMut(u32)) {
+    /// Raises the ceilings for freed room, and names each leaf that has skipped a size that is no longer roomless.
+    pub fn wake(&mut self, freed: Freed<N>, minimum: Vector<N>, mut woken: impl FnMut(u32)) {
         let (mut index, mut bits) = (0, 0);
-        while let Some(&size) = self.roomless.get(index) {
-            // A size that nobody wants is forgotten too, which keeps the list short.
-            if self.sizes[size as usize].groups == 0 || self.amounts(size).fits(freed) {
-                self.roomless.swap_remove(index);
-                self.change(size, |size| size.roomless = false);
+        while let Some(&size) = self.lowered.get(index) {
+            let Size { amounts, groups, ceiling } = self.sizes[size as usize];
+            let raised = match amounts.fits(freed.capacity) {
+                // A size that nobody wants is forgotten, which keeps the list short.
+                _ if groups == 0 => FITS,
+                true => closeness(amounts, freed.room, minimum).max(ceiling),
+                false => ceiling,
+            };
+            self.change(size, |size| size.ceiling = raised);
+            if ceiling == FULL && raised > FULL {
                 bits |= bit(size);
-            } else {
-                index += 1;
             }
+            if raised == FITS { _ = self.lowered.swap_remove(index) } else { index += 1 }
         }
         if bits != 0 {
             self.skipping_leaves.retain(|&leaf| {

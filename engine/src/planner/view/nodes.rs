@@ -8,7 +8,7 @@ use std::ops::Range;
 use wide::{CmpGt, i32x8};
 
 use crate::rules::Vector;
-use crate::snapshot::{Key, entry};
+use crate::snapshot::entry;
 
 /// Nodes in a shard: one cache line for each resource.
 pub const SHARD_NODES: u32 = 16;
@@ -42,26 +42,32 @@ impl<const N: usize> Shard<N> {
         }
     }
 
-    /// One bit for each entry that `size` fits.
+    /// All ones for each entry that `size` does not fit.
     #[inline]
-    fn fitting(&self, size: Amounts<N>) -> u32 {
+    fn short_of(&self, size: Amounts<N>) -> [i32x8; 2] {
         let mut short = [i32x8::ZERO; 2];
         for (column, amount) in self.0.iter().zip(size) {
             for (short, &half) in short.iter_mut().zip(column.as_chunks::<8>().0) {
                 *short |= i32x8::splat(amount).cmp_gt(half.into());
             }
         }
+        short
+    }
+
+    /// One bit for each entry that `size` fits.
+    #[inline]
+    fn fitting(&self, size: Amounts<N>) -> u32 {
+        let short = self.short_of(size);
         !(short[0].move_mask() | short[1].move_mask() << 8) as u32 & 0xffff
     }
 
     /// The most of each resource among the entries that could take a container at all.
     fn summary(&self, minimum: Amounts<N>) -> Amounts<N> {
-        let (mut usable, mut most) = (self.fitting(minimum), [-1; N]);
-        while usable != 0 {
-            most = each_max(most, self.get(usable.trailing_zeros() as usize));
-            usable &= usable - 1;
-        }
-        most
+        let short = self.short_of(minimum);
+        self.0.each_ref().map(|column| {
+            let [low, high] = [0, 1].map(|half| i32x8::from(column.as_chunks::<8>().0[half]) | short[half]);
+            low.max(high).reduce_max()
+        })
     }
 }
 
@@ -80,81 +86,139 @@ fn each_max<const N: usize>(a: Amounts<N>, b: Amounts<N>) -> Amounts<N> {
     std::array::from_fn(|i| a[i].max(b[i]))
 }
 
+#[inline]
+fn raise_summaries<const N: usize>(levels: &mut [Vec<Shard<N>>; LEVELS], mut index: usize, amounts: Amounts<N>) {
+    for level in &mut levels[1..] {
+        index /= WIDTH;
+        let summaries = &mut level[index / WIDTH];
+        if fits(amounts, summaries.get(index)) {
+            break;
+        }
+        summaries.set(index, each_max(amounts, summaries.get(index)));
+    }
+}
+
 pub struct NodeSnapshot<const N: usize> {
     /// The shards, then each level of summaries.
     levels: [Vec<Shard<N>>; LEVELS],
-    generations: Vec<u32>,
+    /// The same for what the nodes hold when empty. These summaries are never lowered.
+    capacities: [Vec<Shard<N>>; LEVELS],
+    slots: u32,
     minimum: Amounts<N>,
 }
 
 impl<const N: usize> NodeSnapshot<N> {
     pub fn new(minimum: Vector<N>) -> Self {
-        Self { levels: Default::default(), generations: Vec::new(), minimum: narrow(minimum) }
+        Self { levels: Default::default(), capacities: Default::default(), slots: 0, minimum: narrow(minimum) }
     }
 
-    pub fn slots(&self) -> u32 {
-        self.generations.len() as u32
-    }
-
-    /// Overwrites a node. Returns whether it has gained room that a container could use.
-    #[inline]
-    pub fn set(&mut self, key: Key, free: Option<Vector<N>>) -> bool {
-        if key.slot >= self.slots() {
-            self.grow(key.slot);
+    /// Makes a slot part of the snapshot, as yet with no room.
+    pub fn set_capacity(&mut self, slot: u32, capacity: Vector<N>) {
+        if slot >= self.slots {
+            self.slots = slot + 1;
+            let mut index = slot;
+            for (level, capacities) in self.levels.iter_mut().zip(&mut self.capacities) {
+                index /= SHARD_NODES;
+                entry(level, index);
+                entry(capacities, index);
+            }
         }
-        self.generations[key.slot as usize] = key.generation;
-        let (mut index, free) = (key.slot as usize, free.map_or([-1; N], narrow));
+        self.capacities[0][slot as usize / WIDTH].set(slot as usize, narrow(capacity));
+        raise_summaries(&mut self.capacities, slot as usize, narrow(capacity));
+    }
+
+    /// Overwrites a node's free room. Returns whether it has gained room that a container could use.
+    #[inline]
+    pub fn set(&mut self, slot: u32, free: Vector<N>) -> bool {
+        let (index, free) = (slot as usize, narrow(free));
         let shard = &mut self.levels[0][index / WIDTH];
         let gained = !fits(free, shard.get(index)) & fits(self.minimum, free);
         shard.set(index, free);
         if gained {
-            for level in &mut self.levels[1..] {
-                index /= WIDTH;
-                let summaries = &mut level[index / WIDTH];
-                if fits(free, summaries.get(index)) {
-                    break;
-                }
-                summaries.set(index, each_max(free, summaries.get(index)));
-            }
+            raise_summaries(&mut self.levels, index, free);
         }
         gained
     }
 
-    #[cold]
-    fn grow(&mut self, slot: u32) {
-        entry(&mut self.generations, slot);
-        let mut index = slot;
-        for level in &mut self.levels {
-            index /= SHARD_NODES;
-            entry(level, index);
+    /// Leaves a slot with no room.
+    #[inline]
+    pub fn hide(&mut self, slot: u32) {
+        if let Some(shard) = self.levels[0].get_mut(slot as usize / WIDTH) {
+            shard.set(slot as usize, [-1; N]);
         }
+    }
+
+    /// Negative for a slot that is hidden, or not part of the snapshot.
+    #[inline]
+    pub fn free(&self, slot: u32) -> Vector<N> {
+        Vector(
+            self.levels[0].get(slot as usize / WIDTH).map_or([-1; N], |shard| shard.get(slot as usize)).map(i64::from),
+        )
+    }
+
+    #[inline]
+    pub fn has(&self, slot: u32, need: Vector<N>) -> bool {
+        need.fits(self.free(slot))
     }
 
     /// Takes `size` from a node that it fits.
     #[inline]
-    pub fn take(&mut self, slot: u32, size: Vector<N>) -> Key {
+    pub fn take(&mut self, slot: u32, size: Vector<N>) {
         let (index, size) = (slot as usize, narrow(size));
         let shard = &mut self.levels[0][index / WIDTH];
         let free = shard.get(index);
         shard.set(index, std::array::from_fn(|i| free[i] - size[i]));
-        Key { slot, generation: self.generations[index] }
     }
 
-    /// The first node in `range` that `size` fits, looking from `cursor` to the end and then from the start.
+    /// The first node in `range` with `need` free, looking from `cursor` to the end and then from the start.
     #[inline]
-    pub fn find(&mut self, size: Vector<N>, range: &Range<u32>, cursor: u32) -> Option<u32> {
-        let size = narrow(size);
-        if cursor < range.end && fits(size, self.levels[0][cursor as usize / WIDTH].get(cursor as usize)) {
+    pub fn find(&mut self, need: Vector<N>, range: &Range<u32>, cursor: u32) -> Option<u32> {
+        if cursor < range.end && self.has(cursor, need) {
             return Some(cursor);
         }
-        self.search(size, cursor, range.end).or_else(|| self.search(size, range.start, cursor))
+        self.search_round(narrow(need), None, range, cursor, |_| true)
     }
 
-    fn search(&mut self, size: Amounts<N>, start: u32, end: u32) -> Option<u32> {
+    /// The same, among the nodes that `allows` accepts and that hold `capacity` when empty.
+    #[inline]
+    pub fn find_where(
+        &mut self,
+        need: Vector<N>,
+        capacity: Vector<N>,
+        range: &Range<u32>,
+        cursor: u32,
+        allows: impl Fn(u32) -> bool,
+    ) -> Option<u32> {
+        self.search_round(narrow(need), Some(narrow(capacity)), range, cursor, allows)
+    }
+
+    #[inline(never)]
+    fn search_round(
+        &mut self,
+        need: Amounts<N>,
+        capacity: Option<Amounts<N>>,
+        range: &Range<u32>,
+        cursor: u32,
+        allows: impl Fn(u32) -> bool,
+    ) -> Option<u32> {
+        for Range { mut start, end } in [cursor..range.end, range.start..cursor] {
+            while let Some(node) = self.search(need, capacity, start, end.min(self.slots)) {
+                if allows(node) {
+                    return Some(node);
+                }
+                start = node + 1;
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn search(&mut self, need: Amounts<N>, capacity: Option<Amounts<N>>, start: u32, end: u32) -> Option<u32> {
         let (mut level, mut index) = (0, start as usize);
         while level < LEVELS && (index as u64) << (level as u32 * SHARD_NODES.ilog2()) < u64::from(end) {
             let shard = &self.levels[level][index / WIDTH];
-            let fitting = shard.fitting(size) >> (index % WIDTH);
+            let large_enough = capacity.map_or(u32::MAX, |size| self.capacities[level][index / WIDTH].fitting(size));
+            let fitting = (shard.fitting(need) & large_enough) >> (index % WIDTH);
             if fitting == 0 {
                 if index % WIDTH == 0 && level + 1 < LEVELS {
                     let summary = shard.summary(self.minimum);
@@ -172,8 +236,7 @@ impl<const N: usize> NodeSnapshot<N> {
 
     /// All the free room of a range of nodes.
     pub fn free_in(&self, range: Range<u32>) -> Vector<N> {
-        let free = |slot: u32| self.levels[0][slot as usize / WIDTH].get(slot as usize);
-        range.fold(Vector::ZERO, |sum, slot| sum + Vector(free(slot).map(|amount| i64::from(amount.max(0)))))
+        range.fold(Vector::ZERO, |sum, slot| sum + self.free(slot).each_max(Vector::ZERO))
     }
 }
 
@@ -187,18 +250,25 @@ mod tests {
             let mut random = fastrand::Rng::with_seed(seed);
             let count = random.u32(1..700);
             let (mut snapshot, mut model) = (NodeSnapshot::new(Vector([1, 1])), vec![None; count as usize]);
-            snapshot.set(Key { slot: count - 1, generation: 1 }, None);
+            let capacities: Vec<_> = (0..count).map(|_| Vector([random.i64(8..12), random.i64(8..12)])).collect();
+            (0..).zip(&capacities).for_each(|(slot, &capacity)| snapshot.set_capacity(slot, capacity));
             for _ in 0..2000 {
                 if random.u8(..3) == 0 {
                     let slot = random.u32(..count);
                     model[slot as usize] = (random.u8(..9) > 0).then(|| Vector([random.i64(0..9), random.i64(0..9)]));
-                    snapshot.set(Key { slot, generation: 1 }, model[slot as usize]);
+                    snapshot.hide(slot);
+                    model[slot as usize].map(|free| snapshot.set(slot, free));
                 }
                 let size = Vector([random.i64(1..8), random.i64(1..8)]);
                 let start = random.u32(..count);
                 let end = random.u32(start..=count);
                 let cursor = random.u32(start..=end);
                 let room = |&slot: &u32| model[slot as usize].is_some_and(|free| size.fits(free));
+                let whole = Vector([random.i64(8..12), 8]);
+                let suits =
+                    |slot: &u32| room(slot) && whole.fits(capacities[*slot as usize]) && !slot.is_multiple_of(3);
+                let found = snapshot.find_where(size, whole, &(start..end), cursor, |slot| !slot.is_multiple_of(3));
+                assert_eq!(found, (cursor..end).chain(start..cursor).find(suits), "seed {seed}");
                 let expected = (cursor..end).chain(start..cursor).find(room);
                 assert_eq!(snapshot.find(size, &(start..end), cursor), expected, "seed {seed}");
                 if let Some(slot) = expected {

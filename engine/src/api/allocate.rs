@@ -1,0 +1,91 @@
+//! YARN's allocate call, and its reply.
+
+use crate::{AppId, Ask, Container, ContainerId, Name, ReleaseCause, Resource};
+
+/// One call of an app's master. It is checked as a whole, and then resizes, releases, asks and blacklists in that order.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Allocate {
+    /// The caller.
+    pub app: AppId,
+    /// That of the last reply, or 0 for the attempt's first call. One behind gets the last reply again, with no effect.
+    pub response_id: u32,
+    /// How far the app has got, from 0 to 1.
+    pub progress: f32,
+    /// Changes to its asks.
+    pub asks: Vec<Ask>,
+    /// Containers that it gives up. Those that have ended do nothing.
+    pub release: Vec<ContainerId>,
+    /// Nodes and racks that it must not get.
+    pub blacklist_add: Vec<Name>,
+    /// Nodes and racks that it may get again. These follow the additions.
+    pub blacklist_remove: Vec<Name>,
+    /// Containers that should grow or shrink. These fail one by one.
+    pub resize: Vec<Resize>,
+}
+
+impl Allocate {
+    /// A call that changes nothing, and only collects.
+    pub fn new(app: AppId, response_id: u32) -> Self {
+        Self { app, response_id, ..Self::default() }
+    }
+}
+
+/// A request to change a container's size. What shrinks does so at once, and what grows waits for room on the node.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Resize {
+    /// The container.
+    pub container: ContainerId,
+    /// How often it has been resized so far.
+    pub version: u32,
+    /// Its new size, before rounding. This replaces any increase that is still waiting.
+    pub size: Resource,
+}
+
+/// A container's new size.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Resized {
+    /// The container.
+    pub container: ContainerId,
+    /// Its owner.
+    pub app: AppId,
+    /// Its whole size now.
+    pub size: Resource,
+    /// What the next [`Resize`] must give.
+    pub version: u32,
+}
+
+/// Why a [`Resize`] changed nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message is the variant's description")]
+pub enum ResizeError {
+    #[error("the app has no such container")]
+    UnknownContainer,
+    #[error("the container is at version {0}")]
+    WrongVersion(u32),
+    #[error("the call already resizes this container")]
+    Repeated,
+    #[error("the size is negative, or above the maximum allocation or the largest node")]
+    InvalidSize,
+}
+
+/// All that has happened to an app since its last call.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Reply {
+    /// The caller.
+    pub app: AppId,
+    /// What its next call must give.
+    pub response_id: u32,
+    /// New containers, in the order that they were placed.
+    pub allocated: Vec<Container>,
+    /// Containers that have changed size.
+    pub resized: Vec<Resized>,
+    /// Containers that have ended.
+    pub finished: Vec<(ContainerId, ReleaseCause)>,
+    /// What the limits and the free room leave the app, in the resources that the calculator counts.
+    pub headroom: Resource,
+    /// The resize requests of this call that failed.
+    pub errors: Vec<(ContainerId, ResizeError)>,
+}

@@ -1,0 +1,137 @@
+//! What the engine tells its caller, in commit order.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{
+    AppId, ContainerId, Locality, NodeId, Refusal, Rejection, Reply, Resized, Resource, Status, TaskId, Ticket,
+};
+
+/// One thing that happened.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Event {
+    /// A container was placed.
+    Allocated(Container),
+    /// A container ended.
+    Released {
+        /// The container.
+        container: ContainerId,
+        /// Its owner.
+        app: AppId,
+        /// Why it ended.
+        cause: ReleaseCause,
+    },
+    /// A container changed size.
+    Resized(Resized),
+    /// A node is kept for a container that does not fit it yet. The reservation has an id of its own.
+    Reserved(Container),
+    /// A reservation ended.
+    Unreserved {
+        /// The reservation.
+        reservation: ContainerId,
+        /// Its owner.
+        app: AppId,
+        /// Why it ended.
+        cause: UnreserveCause,
+    },
+    /// The app passed the master limits and may now get containers.
+    Activated(AppId),
+    /// A command changed nothing.
+    Refused {
+        /// Its batch.
+        ticket: Ticket,
+        /// Its place in that batch, from 0.
+        index: usize,
+        /// Why.
+        reason: Refusal,
+    },
+    /// The answer to an allocate call.
+    Replied {
+        /// Its batch.
+        ticket: Ticket,
+        /// Its place in that batch, from 0.
+        index: usize,
+        /// The answer.
+        reply: Arc<Reply>,
+    },
+    /// The answer to a commit request. The events that it causes follow.
+    Verdict {
+        /// Its batch.
+        ticket: Ticket,
+        /// Its place in that batch, from 0.
+        index: usize,
+        /// The container or reservation that it made, if any; or why it changed nothing.
+        verdict: Result<Option<ContainerId>, Rejection>,
+    },
+    /// The answer to [`Command::Inspect`](crate::Command::Inspect).
+    Inspected(Arc<Status>),
+    /// Under a manual clock, just before `Settled`: an ask waits for locality or for a loan until this time.
+    Delayed(Duration),
+    /// A whole batch has taken effect. This follows the events that its commands caused.
+    Applied(Ticket),
+    /// Nothing more will be placed until another command arrives.
+    Settled,
+}
+
+/// Room on a node, granted to an app.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Container {
+    /// What to release it by.
+    pub id: ContainerId,
+    /// Its owner.
+    pub app: AppId,
+    /// Where it runs.
+    pub node: NodeId,
+    /// The size asked for, after rounding.
+    pub size: Resource,
+    /// The priority of the ask that it answers.
+    pub priority: i32,
+    /// The request id of that ask.
+    pub request_id: u64,
+    /// Whether it is the app's master.
+    pub is_master: bool,
+    /// The level that it was granted at, which says which of the ask's rows it used up.
+    pub locality: Locality,
+    /// For an ask of tasks, the one that it is for. A reservation has none.
+    pub task: Option<TaskId>,
+    /// On a reservation for an increase: the container that is to grow by `size`.
+    pub increases: Option<ContainerId>,
+}
+
+impl Container {
+    /// A task's container for the ask of priority 0 and request id 0, for tests of code that reads events.
+    pub fn new(id: ContainerId, app: AppId, node: NodeId, size: Resource) -> Self {
+        let (locality, task, increases) = (Locality::Any, None, None);
+        Self { id, app, node, size, priority: 0, request_id: 0, is_master: false, locality, task, increases }
+    }
+}
+
+/// Why a container ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ReleaseCause {
+    /// The caller released it.
+    Released,
+    /// Its app finished.
+    AppFinished,
+    /// Its node was removed.
+    NodeRemoved,
+    /// Its app's master ended. The app has lost its asks too, and waits for a new master.
+    MasterLost,
+}
+
+/// Why a reservation ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum UnreserveCause {
+    /// Its node has room now. The next event is its container.
+    Fulfilled,
+    /// Another node has room, or lacks less. The next event is the container or the reservation there.
+    Traded,
+    /// Its ask's other containers have used up the count, or the rows that allowed the node.
+    Needless,
+    /// A command released it, or changed its ask, its app or its node.
+    Dropped,
+}

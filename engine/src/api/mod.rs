@@ -1,0 +1,23 @@
+//! The values that callers send and receive.
+
+mod allocate;
+mod ask;
+mod command;
+mod commit_request;
+pub(crate) mod delivery;
+mod event;
+mod refusal;
+mod resource;
+mod stats;
+mod status;
+
+pub use allocate::{Allocate, Reply, Resize, ResizeError, Resized};
+pub use ask::{Ask, Locality, Preference, Task, TaskId, Want};
+pub use command::{App, AppId, Command, ContainerId, Name, Node, NodeId, NodeUpdate, Ticket};
+pub use commit_request::{CommitRequest, Placement};
+pub use delivery::{EventBuffer, Events};
+pub use event::{Container, Event, ReleaseCause, UnreserveCause};
+pub use refusal::Refusal;
+pub use resource::Resource;
+pub use stats::{Rejection, Stats};
+pub use status::{AppStatus, Status};

@@ -1,0 +1,60 @@
+//! Why a command changes nothing.
+
+use crate::Resource;
+
+/// Why a command was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message is the variant's description")]
+pub enum Refusal {
+    #[error("a node with this id or name is already present")]
+    DuplicateNode,
+    #[error("no node has this id")]
+    UnknownNode,
+    #[error("a node holds from 0 to {} of each configured resource, and none of any other", Resource::MAX_AMOUNT)]
+    InvalidCapacity,
+    #[error("an unfinished app already has this id")]
+    DuplicateApp,
+    #[error("no unfinished app has this id")]
+    UnknownApp,
+    #[error("the configuration has no such queue")]
+    UnknownQueue,
+    #[error("several queues have this short name; give the full path")]
+    AmbiguousQueue,
+    #[error("the queue is a parent, and only leaves take apps")]
+    NotALeaf,
+    #[error("the queue is stopped")]
+    QueueStopped,
+    #[error("the queue already holds its maximum-applications of {0}")]
+    TooManyAppsInQueue(u32),
+    #[error("the user already has the {0} apps that maximum-applications and the user limits allow in this queue")]
+    TooManyAppsOfUser(u32),
+    #[error("the cluster already holds its maximum-applications of {0}")]
+    TooManyAppsInCluster(u32),
+    #[error("the app cannot ask until its master is placed")]
+    AwaitingMaster,
+    #[error(
+        "it asks for {asked} of resource {resource}; the maximum allocation and the largest node allow 0 to {maximum}"
+    )]
+    InvalidSize { resource: u8, asked: i64, maximum: i64 },
+    #[error("partitions are off; yarn.node-labels.enabled turns them on")]
+    PartitionsOff,
+    #[error("no partition has this name")]
+    UnknownPartition,
+    #[error("the queue's accessible-node-labels do not include the partition")]
+    PartitionNotAccessible,
+    #[error("a partition's name has 1 to 255 letters, digits, - and _, and starts with a letter or a digit")]
+    InvalidPartitionName,
+    #[error("the partition is already declared, with the other exclusivity")]
+    DuplicatePartition,
+    #[error("at most {0} partitions are supported")]
+    TooManyPartitions(u8),
+    #[error("* stands for anywhere, and cannot name a node or a rack")]
+    AnywhereAsName,
+    #[error("the response id must be {0}, or the one before to repeat the last call")]
+    WrongResponseId(u32),
+    #[error("the call releases its own master, or something that is not a container of its app")]
+    NotOwnContainer,
+    #[error("the engine keeps its own time; start it with a manual clock")]
+    ClockNotManual,
+}

@@ -1,0 +1,58 @@
+//! The settings that bear on which node a container gets.
+
+use std::time::Duration;
+
+use super::ConfigError;
+
+/// Which of the permitted nodes that fit gets a container.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NodeChoice {
+    /// The next after the last one used, as heartbeats would have it.
+    #[default]
+    Spread,
+    /// The first, which keeps later nodes empty for large asks.
+    Pack,
+}
+
+impl std::str::FromStr for NodeChoice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "spread" => Ok(Self::Spread),
+            "pack" => Ok(Self::Pack),
+            _ => Err("spread or pack".into()),
+        }
+    }
+}
+
+/// Delay scheduling, counted in missed offers of a node as Hadoop counts it. Defaults are Hadoop's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LocalityDelay {
+    /// The offers that an ask misses before its racks will do. 0 or less is none.
+    pub node: i32,
+    /// The further offers before any node will do. `None` works them out from the ask's count and rows.
+    pub rack: Option<u32>,
+    /// Whether a rack-local container starts the count again, as a node-local one does.
+    pub rack_resets: bool,
+    /// The time in which every node with room would be offered once. An ask also waits this long before it borrows.
+    pub offer_interval: Duration,
+}
+
+impl Default for LocalityDelay {
+    fn default() -> Self {
+        Self { node: 40, rack: None, rack_resets: true, offer_interval: Duration::from_millis(5) }
+    }
+}
+
+impl LocalityDelay {
+    pub(super) const MAX_INTERVAL: Duration = Duration::from_secs(3600);
+
+    pub(super) fn check(&self) -> Result<(), ConfigError> {
+        let key = "yarn.scheduler.capacity.schedule-asynchronously.scheduling-interval-ms".into();
+        let too_long = self.offer_interval > Self::MAX_INTERVAL;
+        if too_long { Err(ConfigError { key, cause: "it must be at most an hour".into() }) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,166 @@
+//! YARN's allocate call: response ids, and what waits for an app to collect it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::Ledger;
+use super::ask_list::AskName;
+use crate::api::delivery::Grant;
+use crate::places::Places;
+use crate::rules::Vector;
+use crate::snapshot::{Blacklist, SEVERAL_PARTITIONS};
+use crate::{Allocate, ContainerId, Refusal, ReleaseCause, Reply, Resized};
+
+/// Response ids wrap to 0 after this.
+const LAST_RESPONSE_ID: u32 = i32::MAX as u32;
+
+fn next_response_id(id: u32) -> u32 {
+    id.wrapping_add(1) & LAST_RESPONSE_ID
+}
+
+struct Uncollected {
+    sequence: u64,
+    grant: Grant,
+    /// Its ask's partition, and the rows or the task that it used up.
+    partition: u8,
+    receipt: Option<Box<Places>>,
+}
+
+/// It opens with an attempt's first allocate call. An app that makes none just reads events, and costs nothing here.
+#[derive(Default)]
+pub struct Session {
+    last_reply: Option<Arc<Reply>>,
+    pub progress: f32,
+    granted: u64,
+    uncollected: HashMap<ContainerId, Uncollected>,
+    pub resized: Vec<Resized>,
+    finished: Vec<(ContainerId, ReleaseCause)>,
+}
+
+impl Session {
+    pub fn receipts(&self) -> impl Iterator<Item = &Places> {
+        self.uncollected.values().filter_map(|uncollected| uncollected.receipt.as_deref())
+    }
+}
+
+impl<const N: usize> Ledger<N> {
+    pub(super) fn allocate(&mut self, call: &Allocate) -> Result<Arc<Reply>, Refusal> {
+        let app = self.asking_app_slot(call.app)?;
+        let last = self.apps[app].session().and_then(|session| session.last_reply.as_ref());
+        let expected = last.map_or(0, |last| last.response_id);
+        if call.response_id != expected {
+            let is_repeat = call.response_id <= LAST_RESPONSE_ID && next_response_id(call.response_id) == expected;
+            return last.filter(|_| is_repeat).cloned().ok_or(Refusal::WrongResponseId(expected));
+        }
+        let checked: Vec<_> = call.asks.iter().map(|ask| self.check_ask(app, ask)).collect::<Result<_, _>>()?;
+        if call.blacklist_add.iter().any(|name| name == "*") {
+            return Err(Refusal::AnywhereAsName);
+        }
+        let is_foreign = |slot: u32| {
+            let is_own_task = self.owner_of(slot) == Some(app) && slot != self.apps[app].master_container;
+            !is_own_task && !self.is_stopping(slot)
+        };
+        if call.release.iter().filter_map(|&id| self.container_slot(id)).any(is_foreign) {
+            return Err(Refusal::NotOwnContainer);
+        }
+
+        let session = self.apps[app].extras.get_or_insert_default().session.get_or_insert_default();
+        // As in Hadoop, nonsense is brought into range and not refused.
+        session.progress = if call.progress.is_nan() { 0.0 } else { call.progress.clamp(0.0, 1.0) };
+        let errors = self.resize_all(app, &call.resize);
+        for &id in &call.release {
+            if let Some(slot) = self.container_slot(id).filter(|&slot| !self.is_stopping(slot)) {
+                self.end_container(slot, ReleaseCause::Released);
+            }
+        }
+        call.asks.iter().zip(checked).for_each(|(ask, checked)| self.change_ask(app, ask, checked));
+        self.change_blacklist(app, call);
+        Ok(self
+            .collect(app, Reply { app: call.app, response_id: next_response_id(expected), errors, ..Reply::default() }))
+    }
+
+    fn change_blacklist(&mut self, app: u32, call: &Allocate) {
+        if call.blacklist_add.is_empty() && call.blacklist_remove.is_empty() {
+            return;
+        }
+        let mut barred: BTreeSet<u32> = self.apps[app].blacklist().iter().flat_map(|list| &*list.0).copied().collect();
+        barred.extend(call.blacklist_add.iter().map(|name| self.locations.intern(name)));
+        for location in call.blacklist_remove.iter().filter_map(|name| self.locations.get(name)) {
+            barred.remove(&location);
+        }
+        self.set_blacklist(app, Blacklist(barred.into_iter().collect()));
+    }
+
+    #[inline(never)]
+    pub(super) fn await_collection(&mut self, app: u32, grant: Grant, partition: u8, receipt: Option<Box<Places>>) {
+        let Some(session) = self.apps[app].session() else { return };
+        session.granted += 1;
+        session.uncollected.insert(grant.id, Uncollected { sequence: session.granted, grant, partition, receipt });
+    }
+
+    fn collect(&mut self, app: u32, reply: Reply) -> Arc<Reply> {
+        self.absorb_cluster_change();
+        let headroom = self.measure.amounts(self.headroom(app));
+        let session = self.apps[app].session().expect("the call has opened the session");
+        let mut new: Vec<_> = std::mem::take(&mut session.uncollected).into_values().collect();
+        new.sort_unstable_by_key(|uncollected| uncollected.sequence);
+        let container = |grant: Grant| grant.container(self.measure.granted(self.sizes[grant.size as usize]));
+        let reply = Reply {
+            allocated: new.into_iter().map(|uncollected| container(uncollected.grant)).collect(),
+            resized: std::mem::take(&mut session.resized),
+            finished: std::mem::take(&mut session.finished),
+            headroom,
+            ..reply
+        };
+        Arc::clone(session.last_reply.insert(Arc::new(reply)))
+    }
+
+    /// Summed over the partitions that the app has asked in.
+    fn headroom(&self, app: u32) -> Vector<N> {
+        let record = &self.apps[app];
+        let sole = Some(record.row.partition).filter(|&partition| partition != SEVERAL_PARTITIONS);
+        let partitions = record.extras.iter().flat_map(|extras| &extras.partitions).copied().chain(sole);
+        let of_one = |partition: u8| self.partitions[partition as usize].usage.headroom_of_user(record.row.user);
+        partitions.fold(Vector::ZERO, |sum, partition| sum + of_one(partition))
+    }
+
+    /// Notes for the next reply that a container has ended. If the app never collected it, it is wanted again.
+    #[inline(never)]
+    pub(super) fn report_finished(&mut self, app: u32, container: ContainerId, cause: ReleaseCause) {
+        let Some(session) = self.apps[app].session() else { return };
+        session.finished.push((container, cause));
+        let Some(Uncollected { grant, partition, receipt, .. }) = session.uncollected.remove(&container) else {
+            return;
+        };
+        let (name, size) = (AskName::new(grant.priority, grant.request_id), self.sizes[grant.size as usize]);
+        let is_restyled =
+            |ask: u32| self.asks[ask].places.as_ref().is_some_and(|now| now.table.per_task) != grant.has_task;
+        if self.find_ask(app, name).is_some_and(is_restyled) {
+            return;
+        }
+        let mut demand = self.take_demand(app, name, grant.has_task, (size, partition));
+        match receipt {
+            // Only an ask that is gone takes the receipt's word on relaxing.
+            Some(receipt) if demand.count == 0 && demand.places.is_none() => demand.places = Some(receipt),
+            Some(receipt) => {
+                let places = demand.places.get_or_insert_with(|| Box::new(Places::new(false)));
+                places.restore(&receipt, &mut self.row_scratch, &self.topology);
+            }
+            None => {}
+        }
+        demand.count = demand.count.saturating_add(1);
+        self.put_ask(app, name, demand);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn response_ids_wrap_as_a_java_int_does() {
+        assert_eq!([0, LAST_RESPONSE_ID - 1, LAST_RESPONSE_ID].map(next_response_id), [1, LAST_RESPONSE_ID, 0]);
+    }
+}

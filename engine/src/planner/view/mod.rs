@@ -1,0 +1,230 @@
+//! A planner's copy of the nodes, apps and asks, which all its pools share.
+
+mod nodes;
+mod reservations;
+mod search;
+
+use std::ops::Range;
+
+pub use nodes::{NodeSnapshot, SHARD_NODES};
+pub use search::{Query, Spot};
+
+use super::Lane;
+use super::booking::Subject;
+use crate::heaps::Heaps;
+use crate::places::{Places, Site, Topology};
+use crate::rules::{Measure, Vector};
+use crate::snapshot::{Action, AppRow, AskRow, Blacklist, CLOSED, Key, NONE, NodeRow, Proposal, Snapshot, entry};
+use crate::{Config, NodeChoice};
+
+/// The most of each resource among the nodes that have gained room: free, and when empty.
+#[derive(Clone, Copy)]
+pub struct Freed<const N: usize> {
+    pub room: Vector<N>,
+    pub capacity: Vector<N>,
+}
+
+pub struct PartitionView<const N: usize> {
+    /// Only its own nodes that are schedulable and not reserved have room here.
+    pub room: NodeSnapshot<N>,
+    pub total: Vector<N>,
+    /// Since the pools were last woken.
+    pub freed: Option<Freed<N>>,
+    largest_capacity: Vector<N>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct NodeTag {
+    generation: u32,
+    pub partition: u8,
+    present: bool,
+}
+
+pub struct View<const N: usize> {
+    /// Without its queues.
+    pub config: Config,
+    pub minimum: Vector<N>,
+    pub sizes: Vec<Vector<N>>,
+    pub apps: Vec<AppRow>,
+    pub asks: Vec<AskRow>,
+    /// By ask, for those that have places.
+    places: Vec<Option<Box<search::Sought>>>,
+    /// By app. Only those of apps that have one are current.
+    blacklists: Vec<Blacklist>,
+    pub partitions: Vec<PartitionView<N>>,
+    pub nodes: Vec<NodeTag>,
+    pub node_count: u32,
+    topology: Topology<N>,
+    /// The nodes of each rack.
+    racks: Heaps<()>,
+    rack_searches: Vec<search::RackSearch<N>>,
+    pub reservations: reservations::Reservations<N>,
+    /// It moves on whenever room may have been freed or asks changed. Until then, a search that failed would fail again.
+    pub epoch: u64,
+    /// Whether other lanes run beside this one.
+    pub divided: bool,
+    pub home: Range<u32>,
+    cursor: u32,
+    /// The latest proposal. It is written and read in place, since a copy so soon after would stall on the writes.
+    pub proposal: Proposal,
+    pub subject: Subject<N>,
+}
+
+impl<const N: usize> View<N> {
+    pub fn new(config: &Config) -> Self {
+        Self {
+            config: config.without_queues(),
+            minimum: Measure::new(config).minimum,
+            sizes: Vec::new(),
+            apps: Vec::new(),
+            asks: Vec::new(),
+            places: Vec::new(),
+            blacklists: Vec::new(),
+            partitions: Vec::new(),
+            nodes: Vec::new(),
+            node_count: 0,
+            topology: Topology::default(),
+            racks: Heaps::default(),
+            rack_searches: Vec::new(),
+            reservations: reservations::Reservations::default(),
+            epoch: 0,
+            divided: false,
+            home: 0..0,
+            cursor: 0,
+            proposal: Proposal::default(),
+            subject: Subject::default(),
+        }
+    }
+
+    /// Returns its index.
+    pub fn open_partition(&mut self) -> u8 {
+        let room = NodeSnapshot::new(self.minimum);
+        self.partitions.push(PartitionView { room, total: Vector::ZERO, freed: None, largest_capacity: Vector::ZERO });
+        (self.partitions.len() - 1) as u8
+    }
+
+    pub fn take_lane(&mut self, lane: &Lane) {
+        self.divided = lane.home.is_some();
+        self.home = lane.home.clone().unwrap_or(0..self.nodes.len() as u32);
+        self.move_cursor(lane.cursor.clamp(self.home.start, self.home.end));
+    }
+
+    #[inline]
+    fn move_cursor(&mut self, node: u32) {
+        self.cursor = if self.config.node_choice == NodeChoice::Pack { 0 } else { node };
+    }
+
+    pub fn set_site(&mut self, Key { slot, generation }: Key, site: Site<N>) {
+        *entry(&mut self.nodes, slot) = NodeTag { generation, partition: site.partition, present: site.present };
+        let old = self.topology.set(slot, site);
+        // The node's own row follows, and will then count as freed room.
+        self.partitions[old.partition as usize].room.hide(slot);
+        self.racks.remove(slot);
+        if site.present {
+            let partition = &mut self.partitions[site.partition as usize];
+            partition.room.set_capacity(slot, site.capacity);
+            partition.largest_capacity = partition.largest_capacity.each_max(site.capacity);
+            self.racks.set(site.address.rack, slot, ());
+        }
+    }
+
+    #[inline]
+    pub fn set_node(&mut self, row: &NodeRow<N>) {
+        let (NodeRow { slot, reserved_for, .. }, free) = (*row, Vector(row.free.map(i64::from)));
+        let NodeTag { partition, present, .. } = self.nodes[slot as usize];
+        self.set_reservation(slot, if reserved_for == CLOSED { NONE } else { reserved_for }, free);
+        // The row may be older than the node's removal.
+        if present && reserved_for == NONE {
+            self.open_node(partition, slot, free);
+        } else {
+            self.partitions[partition as usize].room.hide(slot);
+        }
+    }
+
+    #[inline]
+    fn open_node(&mut self, partition: u8, node: u32, free: Vector<N>) {
+        let partition = &mut self.partitions[partition as usize];
+        if partition.room.set(node, free) {
+            let room = partition.freed.map_or(free, |freed| freed.room.each_max(free));
+            partition.freed = Some(Freed { room, capacity: partition.largest_capacity });
+        }
+    }
+
+    #[inline]
+    pub fn set_ask(&mut self, slot: u32, row: AskRow) {
+        if std::mem::replace(entry(&mut self.asks, slot), row).has_places && !row.has_places {
+            *entry(&mut self.places, slot) = None;
+        }
+        self.reservations.set_holder(slot, &row);
+    }
+
+    /// Takes what is attached to a snapshot whose rows are all in.
+    pub fn attach(&mut self, snapshot: &Snapshot<N>) {
+        for (ask, table, range) in &snapshot.places {
+            let left = &snapshot.left[range.start as usize..range.end as usize];
+            let fresh = || search::Sought::new(Places { table: table.clone(), left: Vec::new() });
+            let places = &mut entry(&mut self.places, *ask).get_or_insert_with(fresh).places;
+            places.table.clone_from(table);
+            left.clone_into(&mut places.left);
+        }
+        for (app, blacklist) in &snapshot.blacklists {
+            entry(&mut self.blacklists, *app).clone_from(blacklist);
+        }
+    }
+
+    #[inline]
+    pub fn places(&self, ask: u32) -> Option<&Places> {
+        Some(&self.places.get(ask as usize)?.as_ref()?.places)
+    }
+
+    /// An app's asks for a partition from `first` on, in order.
+    #[inline]
+    pub fn asks_from(&self, first: u32, partition: u8) -> impl Iterator<Item = u32> {
+        let present = |ask: u32| (ask != NONE).then_some(ask);
+        let asks = std::iter::successors(present(first), move |&ask| present(self.asks[ask as usize].next));
+        asks.filter(move |&ask| self.asks[ask as usize].count > 0 && self.asks[ask as usize].partition == partition)
+    }
+
+    #[inline(always)]
+    pub fn propose(&mut self, subject: &Subject<N>, action: Action, spot: Option<Spot>, gives_up: u32) {
+        let claim = spot.map(|spot| spot.claim).unwrap_or_default();
+        let node_key = |Spot { node, .. }| Key { slot: node, generation: self.nodes[node as usize].generation };
+        self.subject = *subject;
+        self.proposal = Proposal {
+            ask: Key { slot: subject.ask, generation: self.asks[subject.ask as usize].generation },
+            node: spot.map_or(Key { slot: NONE, generation: 0 }, node_key),
+            order: 0,
+            gives_up,
+            claim,
+            action,
+        };
+    }
+
+    /// Books the proposal, which is for a container on a node of this partition.
+    #[inline(always)]
+    pub fn allocate(&mut self, partition: u8) {
+        let (node, Subject { size, ask: slot, app, .. }) = (self.proposal.node.slot, self.subject);
+        self.partitions[partition as usize].room.take(node, size);
+        if self.proposal.moves_cursor() {
+            self.move_cursor(node + 1);
+        }
+        let ask = &mut self.asks[slot as usize];
+        ask.count -= 1;
+        if ask.has_places
+            && let Some(sought) = &mut self.places[slot as usize]
+        {
+            sought.places.take(self.proposal.claim);
+        }
+        self.apps[app as usize].grant(size.memory_mb());
+    }
+
+    /// Moves an app on to its first ask that is not spent; a later one that is stays linked until the next snapshot.
+    /// Returns whether the app thereby stops asking.
+    pub fn pass_spent_asks(&mut self, app: u32) -> bool {
+        let app = &mut self.apps[app as usize];
+        while app.first_ask != NONE && self.asks[app.first_ask as usize].count == 0 {
+            app.first_ask = self.asks[app.first_ask as usize].next;
+        }
+        app.first_ask == NONE && std::mem::take(&mut app.asking)
+    }
+}
