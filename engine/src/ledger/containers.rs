@@ -57,7 +57,7 @@ impl Slab<ContainerRecord> {
         std::iter::successors(present(head), move |&slot| present(self[slot].links[list].next))
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_front(&mut self, list: usize, head: &mut u32, slot: u32) {
         if *head != NONE {
             self[*head].links[list].previous = slot;
@@ -65,7 +65,7 @@ impl Slab<ContainerRecord> {
         *head = slot;
     }
 
-    #[inline]
+    #[inline(always)]
     fn unlink(&mut self, list: usize, head: &mut u32, slot: u32) {
         let Link { previous, next } = self[slot].links[list];
         *(if previous == NONE { head } else { &mut self[previous].links[list].next }) = next;
@@ -156,7 +156,7 @@ impl<const N: usize> Ledger<N> {
     }
 
     /// Ends a container that is known to have stopped, and frees its room. If it was a master, returns its app.
-    #[inline]
+    #[inline(always)]
     pub(super) fn stop_container(&mut self, slot: u32, cause: ReleaseCause) -> Option<u32> {
         let app = self.containers[slot].app;
         let was_master = app != NONE && self.apps[app].master_container == slot;

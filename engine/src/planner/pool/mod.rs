@@ -146,12 +146,14 @@ impl<const N: usize> Pool<N> {
     /// Follows any change to an app or its asks. [`Pool::wake`] must follow.
     pub fn refile(&mut self, view: &View<N>, app: u32) {
         let before = self.demand.want_of(app);
-        let moved = self.file(view, app);
+        let (moved, was_choosy) = (self.file(view, app), before.is_some_and(|want| want.size == CHOOSY));
         for Want { leaf, .. } in before.into_iter().chain(self.demand.want_of(app)) {
-            // Its first ask may be another of the same size.
-            self.leaves[leaf as usize].front = None;
+            // Even in the same place, its first ask may be another.
+            let first = || view.asks_from(view.apps[app as usize].first_ask, self.serves).next();
+            let is_current = |front: &Subject<N>| front.app != app || (!was_choosy && Some(front.ask) == first());
+            self.leaves[leaf as usize].front.take_if(|front| moved || !is_current(&front.subject));
             // Unless it is plain, an app that has not moved may still answer an offer otherwise.
-            if moved || before.is_some_and(|want| want.size == CHOOSY) || !view.reservations.is_unused() {
+            if moved || was_choosy || !view.reservations.is_unused() {
                 self.changed_leaves.insert(leaf);
             }
         }
@@ -171,7 +173,6 @@ impl<const N: usize> Pool<N> {
             }
         }
         while let Some(leaf) = self.changed_leaves.pop() {
-            self.leaves[leaf as usize].front = None;
             self.wake_leaf(leaf);
         }
     }
