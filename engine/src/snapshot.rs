@@ -184,6 +184,17 @@ pub struct Snapshot<const N: usize> {
     pub blacklists: Vec<(u32, Blacklist)>,
 }
 
+impl<const N: usize> Snapshot<N> {
+    /// Lets go of the tables that it shares, and of the memory of an unusually large snapshot.
+    pub fn trim(&mut self) {
+        const ROWS_KEPT: usize = 4096;
+        self.places.clear();
+        if self.rows.len() > ROWS_KEPT {
+            self.rows = Vec::new();
+        }
+    }
+}
+
 /// The entry at `index`, after growing the table to hold it.
 #[inline]
 pub fn entry<T: Default>(table: &mut Vec<T>, index: u32) -> &mut T {

@@ -34,6 +34,7 @@ impl<const N: usize> Worker<N> {
             self.working = self.link.receive(&mut self.job);
             if self.working {
                 self.planner.begin(&self.job.snapshot, &self.job.lane);
+                self.job.snapshot.trim();
             }
             return self.working;
         }

@@ -55,8 +55,8 @@ pub struct View<const N: usize> {
     pub nodes: Vec<NodeTag>,
     pub node_count: u32,
     topology: Topology<N>,
-    /// The nodes of each rack.
-    racks: Heaps<()>,
+    /// The nodes of each rack, from the first time that a rack is searched.
+    racks: Option<Heaps<()>>,
     rack_searches: Vec<search::RackSearch<N>>,
     pub reservations: reservations::Reservations<N>,
     /// It moves on whenever room may have been freed or asks changed. Until then, a search that failed would fail again.
@@ -68,6 +68,13 @@ pub struct View<const N: usize> {
     /// The latest proposal. It is written and read in place, since a copy so soon after would stall on the writes.
     pub proposal: Proposal,
     pub subject: Subject<N>,
+}
+
+fn list_in_rack<const N: usize>(racks: &mut Heaps<()>, node: u32, site: &Site<N>) {
+    racks.remove(node);
+    if site.present {
+        racks.set(site.address.rack, node, ());
+    }
 }
 
 impl<const N: usize> View<N> {
@@ -84,7 +91,7 @@ impl<const N: usize> View<N> {
             nodes: Vec::new(),
             node_count: 0,
             topology: Topology::default(),
-            racks: Heaps::default(),
+            racks: None,
             rack_searches: Vec::new(),
             reservations: reservations::Reservations::default(),
             epoch: 0,
@@ -119,13 +126,18 @@ impl<const N: usize> View<N> {
         let old = self.topology.set(slot, site);
         // The node's own row follows, and will then count as freed room.
         self.partitions[old.partition as usize].room.hide(slot);
-        self.racks.remove(slot);
+        self.racks.iter_mut().for_each(|racks| list_in_rack(racks, slot, &site));
         if site.present {
             let partition = &mut self.partitions[site.partition as usize];
             partition.room.set_capacity(slot, site.capacity);
             partition.largest_capacity = partition.largest_capacity.each_max(site.capacity);
-            self.racks.set(site.address.rack, slot, ());
         }
+    }
+
+    fn list_racks(&self) -> Heaps<()> {
+        let mut racks = Heaps::default();
+        (0..).zip(&self.topology.sites).for_each(|(node, site)| list_in_rack(&mut racks, node, site));
+        racks
     }
 
     #[inline]

@@ -114,8 +114,8 @@ impl<const N: usize> NodeSnapshot<N> {
 
     /// Makes a slot part of the snapshot, as yet with no room.
     pub fn set_capacity(&mut self, slot: u32, capacity: Vector<N>) {
-        if slot >= self.slots {
-            self.slots = slot + 1;
+        self.slots = self.slots.max(slot + 1);
+        if slot as usize / WIDTH >= self.levels[0].len() {
             let mut index = slot;
             for (level, capacities) in self.levels.iter_mut().zip(&mut self.capacities) {
                 index /= SHARD_NODES;

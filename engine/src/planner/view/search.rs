@@ -114,13 +114,14 @@ impl<const N: usize> View<N> {
     }
 
     fn find_in_racks(&mut self, query: Query<'_>, closeness: Closeness, cursor: &mut u32) -> Option<Spot> {
-        let mut searches = std::mem::take(&mut self.rack_searches);
+        let (racks, mut searches) =
+            (self.racks.take().unwrap_or_else(|| self.list_racks()), std::mem::take(&mut self.rack_searches));
         let ((need, size), filter) = (self.needs(query, closeness), self.filter(query));
         let (room, valid_in) = (&self.partitions[query.partition as usize].room, (self.epoch, query.partition));
         let spot = self.places(query.ask).and_then(|places| {
             places.search(cursor, query.ask, |location, position| {
                 let rack = if places.table.per_task { self.topology.rack_of(location)? } else { location };
-                let nodes = Some(self.racks.entries(rack)).filter(|nodes| !nodes.is_empty())?;
+                let nodes = Some(racks.entries(rack)).filter(|nodes| !nodes.is_empty())?;
                 let search = entry(&mut searches, rack);
                 if (search.valid_in == valid_in && !need.fits(search.most_free))
                     || !(places.table.per_task || places.relaxes_at(position))
@@ -144,7 +145,7 @@ impl<const N: usize> View<N> {
                 None
             })
         });
-        self.rack_searches = searches;
+        (self.racks, self.rack_searches) = (Some(racks), searches);
         spot
     }
 
