@@ -44,7 +44,7 @@ pub struct Common {
     /// Print the result as JSON
     #[arg(long)]
     pub json: bool,
-    /// Write every allocation, release, reservation and resize to a CSV file, in commit order
+    /// Write every allocation, release and reservation to a CSV file, in commit order
     #[arg(long, value_name = "FILE")]
     pub events: Option<PathBuf>,
 }
@@ -102,6 +102,9 @@ pub struct Simulate {
 pub struct Replay {
     /// The script: one JSON object on each line
     pub file: PathBuf,
+    /// Write every allocation, release, reservation and resize to a CSV file, in commit order
+    #[arg(long, value_name = "FILE")]
+    pub events: Option<PathBuf>,
     /// Worker threads; 0 runs everything on one thread
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = workers())]
     pub workers: usize,

@@ -4,6 +4,7 @@ pub mod allocator;
 pub mod audit;
 pub mod bench;
 pub mod event_file;
+pub mod one_partition;
 pub mod replay;
 pub mod simulate;
 pub mod text;

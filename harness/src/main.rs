@@ -16,7 +16,7 @@ use heddle_harness::event_file::EventFile;
 use heddle_harness::replay::{Replay, script};
 use heddle_harness::simulate::setup::{DefaultSizes, Nodes, Setup};
 use heddle_harness::text::{count, printable};
-use heddle_harness::{allocator, bench, simulate};
+use heddle_harness::{allocator, bench, one_partition, simulate};
 
 #[global_allocator]
 static ALLOCATOR: allocator::Allocator = allocator::Allocator;
@@ -90,7 +90,8 @@ fn run_simulate(arguments: &cli::Simulate) -> Result<bool> {
 }
 
 fn run_replay(arguments: &cli::Replay, ops: &[(usize, script::Op)]) -> Result<()> {
-    let mut replay = Replay::new(Driver::with_workers(arguments.workers));
+    arguments.events.iter().try_for_each(|path| check_not_an_input(path, [arguments.file.as_path()]))?;
+    let mut replay = Replay::new(Driver::with_workers(arguments.workers), arguments.events.clone());
     for (line, op) in ops {
         let place = || format!("{}:{line}", arguments.file.display());
         let answer = replay.run(*line, op).with_context(place)?;
@@ -99,23 +100,31 @@ fn run_replay(arguments: &cli::Replay, ops: &[(usize, script::Op)]) -> Result<()
             print(&(serde_json::to_string(&answer)? + "\n"))?;
         }
     }
-    Ok(())
+    replay.finish()
 }
 
 fn read_config(common: &cli::Common) -> Result<Option<Config>> {
     let loaded = common.conf.as_deref().map(hadoop::load).transpose()?;
     loaded.iter().flat_map(|loaded| &loaded.warnings).for_each(warn);
-    Ok(loaded.map(|loaded| loaded.config))
+    let mut config = loaded.map(|loaded| loaded.config);
+    if config.as_mut().is_some_and(one_partition::confine) {
+        warn("all nodes are in the default partition here, so the settings for other partitions have no effect");
+    }
+    Ok(config)
 }
 
 fn create_event_file(common: &cli::Common, config: &Config, inputs: &[&Path]) -> Result<Option<EventFile>> {
     let Some(path) = &common.events else { return Ok(None) };
-    if let Ok(target) = path.canonicalize() {
-        let mut inputs = inputs.iter().copied().chain(common.conf.as_deref());
-        let is_input = inputs.any(|input| input.canonicalize().is_ok_and(|input| input == target));
-        ensure!(!is_input, "{}: --events would overwrite an input", path.display());
-    }
+    check_not_an_input(path, inputs.iter().copied().chain(common.conf.as_deref()))?;
     EventFile::create(path, config).map(Some)
+}
+
+fn check_not_an_input<'a>(events: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    if let Ok(target) = events.canonicalize() {
+        let is_input = inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == target));
+        ensure!(!is_input, "{}: --events would overwrite an input", events.display());
+    }
+    Ok(())
 }
 
 /// `left_undone` is part of the text, and goes to stderr beside the JSON.

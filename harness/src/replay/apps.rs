@@ -19,6 +19,9 @@ pub struct Held {
 
 pub struct ScriptApp {
     pub name: String,
+    /// Its leaf's full path.
+    pub queue: String,
+    pub user: String,
     pub life: Life,
     pub response_id: u32,
     /// By the order in which they were granted.
@@ -40,10 +43,18 @@ pub struct Apps {
 }
 
 impl Apps {
-    pub fn add(&mut self, name: &str) -> AppId {
+    pub fn add(&mut self, name: &str, queue: String, user: String) -> AppId {
         let (id, name, containers) = (AppId(self.all.len() as u64), name.to_owned(), BTreeMap::new());
         self.by_name.insert(name.clone(), id);
-        self.all.push(ScriptApp { name, life: Life::Rejected, response_id: 0, containers, granted: [0; 3] });
+        self.all.push(ScriptApp {
+            name,
+            queue,
+            user,
+            life: Life::Rejected,
+            response_id: 0,
+            containers,
+            granted: [0; 3],
+        });
         id
     }
 

@@ -20,7 +20,9 @@ impl Cluster {
         if self.apps.by_name.contains_key(name) {
             return refuse(format!("the name {name:?} has been used before"));
         }
-        let mut app = App::new(self.apps.add(name), queue.as_deref().unwrap_or("default"), user);
+        let (tree, queue) = (self.engine.queues(), queue.as_deref().unwrap_or("default"));
+        let path = tree.find_leaf(queue).map_or(queue, |leaf| &tree[leaf].path).to_owned();
+        let mut app = App::new(self.apps.add(name, path, user.clone()), queue, user);
         (app.priority, app.partition) = (*priority, partition.clone());
         app.master = master.as_ref().map(|size| self.resource(size)).transpose()?;
         let id = app.id;

@@ -1,13 +1,16 @@
 //! The engine under a script, and the ops on its nodes and its time.
 
+use std::borrow::Cow;
+
 use foldhash::HashMap;
 use heddle_engine::{
-    Allocate, Clock, Command, Config, Driver, Engine, Event, Name, Node, NodeId, NodeUpdate, Options, Resource,
+    Allocate, AppId, Clock, Command, Config, Driver, Engine, Event, Name, Node, NodeId, NodeUpdate, Options, Resource,
 };
 
 use super::apps::Apps;
 use super::script::{Amounts, NewNodes};
 use super::{Failure, refuse};
+use crate::event_file::{AppNames, EventFile, Names};
 use crate::text;
 use crate::trace::MAX_NODES;
 
@@ -20,14 +23,31 @@ pub struct Cluster {
     pub node_ids: HashMap<Name, NodeId>,
     nodes_added: u64,
     pub apps: Apps,
+    /// The script's clock.
+    pub now_ms: u64,
+    pub event_file: Option<EventFile>,
+}
+
+struct ScriptNames<'a>(&'a Apps, &'a HashMap<NodeId, Node>);
+
+impl Names for ScriptNames<'_> {
+    fn app(&self, id: AppId) -> AppNames<'_> {
+        let app = &self.0.all[id.0 as usize];
+        AppNames { app: app.name.as_str().into(), queue: &app.queue, user: &app.user }
+    }
+
+    fn node(&self, id: NodeId) -> Cow<'_, str> {
+        self.1[&id].name.as_deref().unwrap_or_default().into()
+    }
 }
 
 impl Cluster {
-    pub fn start(config: Config, driver: Driver) -> Result<Self, Failure> {
+    pub fn start(config: Config, driver: Driver, event_file: Option<EventFile>) -> Result<Self, Failure> {
         let mut options = Options::new(driver);
         options.clock = Clock::Manual;
         let (engine, (partitions, nodes, node_ids, apps)) = (Engine::start(&config, &options)?, Default::default());
-        let mut cluster = Self { engine, config, partitions, nodes, node_ids, nodes_added: 0, apps };
+        let mut cluster =
+            Self { engine, config, partitions, nodes, node_ids, nodes_added: 0, apps, now_ms: 0, event_file };
         cluster.run(vec![Command::Hold])?;
         Ok(cluster)
     }
@@ -39,6 +59,9 @@ impl Cluster {
         while let Some(events) = self.engine.recv()? {
             for event in events {
                 self.apps.follow(&event);
+                if let Some(file) = &mut self.event_file {
+                    file.write(self.now_ms, &event, &ScriptNames(&self.apps, &self.nodes)).map_err(Failure::Fatal)?;
+                }
                 match event {
                     Event::Refused { reason, .. } => refusal = refusal.or(Some(reason)),
                     Event::Replied { .. } | Event::Inspected(_) | Event::Delayed(_) => answers.push(event),

@@ -7,11 +7,13 @@ mod observe;
 pub mod script;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use heddle_engine::hadoop::{Properties, interpret};
 use heddle_engine::{Driver, Error};
 use serde::Serialize;
 
+use crate::event_file::EventFile;
 use cluster::Cluster;
 use observe::Observation;
 use script::{Op, Setting};
@@ -35,12 +37,12 @@ pub enum Answer {
 enum Failure {
     /// The script goes on.
     Refused(String),
-    Engine(Error),
+    Fatal(anyhow::Error),
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self::Engine(error)
+        Self::Fatal(error.into())
     }
 }
 
@@ -50,21 +52,27 @@ fn refuse<T>(reason: impl Into<String>) -> Result<T, Failure> {
 
 pub struct Replay {
     driver: Driver,
+    events: Option<PathBuf>,
     cluster: Option<Cluster>,
     /// Settings of the configuration that are not honoured. Show these to the user.
     pub warnings: Vec<String>,
 }
 
 impl Replay {
-    pub fn new(driver: Driver) -> Self {
-        Self { driver, cluster: None, warnings: Vec::new() }
+    pub fn new(driver: Driver, events: Option<PathBuf>) -> Self {
+        Self { driver, events, cluster: None, warnings: Vec::new() }
     }
 
-    pub fn run(&mut self, line: usize, op: &Op) -> Result<Option<Answer>, Error> {
+    /// Completes the event file.
+    pub fn finish(self) -> anyhow::Result<()> {
+        self.cluster.and_then(|cluster| cluster.event_file).map_or(Ok(()), EventFile::finish)
+    }
+
+    pub fn run(&mut self, line: usize, op: &Op) -> anyhow::Result<Option<Answer>> {
         match self.execute(op) {
             Ok(state) => Ok(state.map(|state| Answer::Observed { line, state })),
             Err(Failure::Refused(refused)) => Ok(Some(Answer::Refused { line, refused })),
-            Err(Failure::Engine(error)) => Err(error),
+            Err(Failure::Fatal(error)) => Err(error),
         }
     }
 
@@ -86,8 +94,9 @@ impl Replay {
             Op::Complete { app, containers } => cluster.complete(app, containers),
             Op::FinishApp { app } => cluster.finish(app),
             Op::SetPriority { app, priority } => cluster.set_priority(app, *priority),
-            // Only preemption follows the script's clock.
-            Op::Settle {} | Op::Wait { .. } => cluster.settle(),
+            Op::Settle {} => cluster.settle(),
+            // Of Hadoop's rules, only preemption follows the script's clock.
+            Op::Wait { ms } => cluster.settle().map(|()| cluster.now_ms = cluster.now_ms.saturating_add(*ms)),
             Op::Observe { placement, .. } => return cluster.observe(placement.unwrap_or(false)).map(Some),
         }
         .map(|()| None)
@@ -98,7 +107,8 @@ impl Replay {
         settings.iter().for_each(|(key, value)| properties.set(key, &value.0));
         let loaded = interpret(&properties).map_err(|problem| Failure::Refused(problem.message))?;
         self.warnings.extend(loaded.warnings.into_iter().map(|warning| warning.message));
-        self.cluster = Some(Cluster::start(loaded.config, self.driver)?);
+        let event_file = self.events.as_ref().map(|path| EventFile::create(path, &loaded.config)).transpose();
+        self.cluster = Some(Cluster::start(loaded.config, self.driver, event_file.map_err(Failure::Fatal)?)?);
         Ok(())
     }
 }

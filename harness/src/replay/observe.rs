@@ -97,7 +97,7 @@ impl Cluster {
             |name_of: fn(&Node) -> Name| tally(self.nodes.values().map(|node| (name_of(node), 0)).collect(), name_of);
         let [node_local, rack_local, off_switch] = app.granted;
         LiveApp {
-            queue: self.engine.queues()[status.queue].path.clone(),
+            queue: app.queue.clone(),
             priority: status.priority,
             holdings: self.holdings(sums),
             pending: status.pending,

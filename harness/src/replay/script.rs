@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use heddle_engine::Name;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -17,7 +17,7 @@ const MAX_BYTES: u64 = 1 << 30;
 pub type Amounts = BTreeMap<String, i64>;
 
 #[derive(Deserialize)]
-#[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Op {
     Configure { properties: BTreeMap<String, Setting> },
     AddPartition { partition: Name, exclusive: Option<bool> },
@@ -119,6 +119,7 @@ pub fn read(path: &Path) -> Result<Vec<(usize, Op)>> {
     for (line, text) in (1..).zip(text.lines()).filter(|(_, text)| !text.trim().is_empty()) {
         ops.extend(parse(text).with_context(|| format!("{}:{line}", path.display()))?.map(|op| (line, op)));
     }
+    ensure!(!ops.is_empty(), "{}: it holds no ops", path.display());
     Ok(ops)
 }
 
@@ -129,10 +130,11 @@ fn parse(text: &str) -> Result<Option<Op>> {
         let cause = message.split(" at line ").next().unwrap_or_default();
         anyhow!("column {}: {cause}; each line must be one whole JSON object", error.column())
     })?;
-    let Some(fields) = value.as_object() else { bail!("each line must be one JSON object") };
+    let Value::Object(mut fields) = value else { bail!("each line must be one JSON object") };
     if fields.len() == 1 && fields.contains_key("about") {
         return Ok(None);
     }
-    let op = fields.get("op").and_then(Value::as_str).context("it needs an \"op\", such as \"submit\"")?;
-    Op::deserialize(&value).map(Some).with_context(|| format!("op {op:?}"))
+    let Some(Value::String(op)) = fields.remove("op") else { bail!("it needs an \"op\", such as \"submit\"") };
+    // With its fields under its name, an error can say which of them is wrong.
+    serde_path_to_error::deserialize(Value::from_iter([(op, fields)])).map(Some).map_err(Into::into)
 }

@@ -12,6 +12,8 @@ use crate::text::{count, printable};
 
 const MAX_JOBS: i64 = 5_000_000;
 const MAX_TASKS: i64 = 200_000_000;
+/// In one job. Each is a request of its own, where other tasks are only a count.
+const MAX_TASKS_WITH_HOSTS: u64 = 10_000_000;
 /// About 3,000 years, which leaves room for dates counted from 1970.
 const MAX_MS: i64 = 100_000_000_000_000;
 /// Over a year. Even all tasks one after another cannot then overflow the clock.
@@ -75,13 +77,19 @@ impl Reader<'_> {
             "the trace is over the limit of {} jobs",
             count(MAX_JOBS as u64)
         );
-        let mut groups = BTreeMap::new();
+        let mut groups = BTreeMap::<_, Vec<TaskRun>>::new();
         for (index, task) in job.list("job.tasks")?.into_iter().flatten().enumerate() {
             let read = Fields::of(task).and_then(|task| self.read_task(task, copies));
             let TaskGroup { stage, delay_ms, priority, size, runs } =
                 read.with_context(|| format!("task {}", index + 1))?;
-            groups.entry((stage, delay_ms, priority, size)).or_insert_with(Vec::new).extend(runs);
+            groups.entry((stage, delay_ms, priority, size)).or_default().extend(runs);
         }
+        let with_hosts = groups.values().filter(|runs| runs.iter().any(|run| run.host.is_some()));
+        ensure!(
+            with_hosts.flatten().map(|run| u64::from(run.count)).sum::<u64>() <= MAX_TASKS_WITH_HOSTS,
+            "it is over the limit of {} tasks for a job that prefers hosts",
+            count(MAX_TASKS_WITH_HOSTS)
+        );
         let group = |((stage, delay_ms, priority, size), runs)| TaskGroup { stage, delay_ms, priority, size, runs };
         let (queue, user) = (job.text("job.queue.name")?, job.text("job.user")?);
         let start_ms = job.number("job.start.ms", 0..=MAX_MS)?;

@@ -58,6 +58,22 @@ fn the_example_reserves_a_node_and_then_runs_there() {
 }
 
 #[test]
+fn the_events_follow_a_container_through_its_reservation_and_its_resize() {
+    let resize = r#"{"op":"resize","app":"large","containers":{},"capability":{"memory-mb":2048,"vcores":1}}"#;
+    let script =
+        format!("{}{{\"op\":\"wait\",\"ms\":70}}\n{resize}\n{{\"op\":\"remove_node\",\"node\":\"n-0\"}}", example());
+    let folder = Folder::new().with("s.jsonl", &script);
+    assert_eq!(folder.run("replay s.jsonl --events e.csv").status, 0);
+    let events = folder.read("e.csv");
+    let large = events.lines().filter(|row| row.contains(",large,root.b,bo,n-0,")).map(|row| {
+        let cells: Vec<&str> = row.split(',').collect();
+        [cells[0], cells[1], cells[7]].join(" ")
+    });
+    assert!(large.eq(["0 reserve 4096", "0 unreserve 4096", "0 allocate 4096", "70 resize 2048", "70 release 2048"]));
+    assert!(folder.run("replay s.jsonl --events s.jsonl").status == 1 && folder.read("s.jsonl") == script);
+}
+
+#[test]
 fn a_script_as_people_save_it_gives_the_same_answers() {
     let saved = format!("\u{feff}{}\r\n  \r\n", example().trim_end().replace('\n', " \r\n"));
     assert_eq!(answers(&saved), answers(&example()));
@@ -96,7 +112,8 @@ fn a_bad_script_is_named_with_its_line_and_cause_and_nothing_runs() {
         (r#"{"op":"settle","now":true}"#, "unknown field `now`"),
         (r#"{"op":"submit","app":"a"}"#, "missing field `user`"),
         (r#"{"op":"allocate","app":"a","ask":[{"capability":{},"count":1}]}"#, "unknown field `count`"),
-        (r#"{"op":"wait","ms":-1}"#, "-1"),
+        (r#"{"op":"wait","ms":-1}"#, "wait.ms: invalid value"),
+        (r#"{"op":"allocate","app":"a","ask":[{"capability":{"vcores":"2"}}]}"#, "allocate.ask[0].capability.vcores"),
         (r#"{"app":"a"}"#, "needs an \"op\""),
         (&"[".repeat(100_000), "recursion limit"),
     ] {
@@ -110,6 +127,7 @@ fn a_bad_script_is_named_with_its_line_and_cause_and_nothing_runs() {
         assert_eq!((outcome.status, outcome.stdout.as_str()), (2, ""));
     }
     assert_eq!(Folder::new().run("replay absent.jsonl").status, 2);
+    assert!(Folder::new().with("s.jsonl", "\n").run("replay s.jsonl").stderr.contains("s.jsonl: it holds no ops"));
 }
 
 #[test]

@@ -222,3 +222,12 @@ fn reservations_are_in_the_events_and_their_room_is_stranded() {
     // 10 GB were free for 999 of the 2,000 ms.
     assert_eq!(report["stranded"]["memory-mb"], 5115);
 }
+
+#[test]
+fn a_queue_with_a_default_label_runs_on_the_unlabelled_nodes_and_that_is_said() {
+    let settings = [("root.queues", "q"), ("root.q.capacity", "100"), ("root.q.default-node-label-expression", "gpu")];
+    let folder = with_jobs(&[job("j", "q", 0, json!([tasks(2, 10)]))]).with_conf(&settings);
+    let arguments = format!("{TRACE} --conf conf.xml --nodes 1");
+    assert_eq!(folder.json(&arguments)["tasks"], 2);
+    assert!(folder.run(&arguments).stderr.contains("all nodes are in the default partition"));
+}
