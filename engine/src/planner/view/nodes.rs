@@ -103,13 +103,21 @@ pub struct NodeSnapshot<const N: usize> {
     levels: [Vec<Shard<N>>; LEVELS],
     /// The same for what the nodes hold when empty. These summaries are never lowered.
     capacities: [Vec<Shard<N>>; LEVELS],
+    /// No node holds less than this when empty.
+    least_capacity: Vector<N>,
     slots: u32,
     minimum: Amounts<N>,
 }
 
 impl<const N: usize> NodeSnapshot<N> {
     pub fn new(minimum: Vector<N>) -> Self {
-        Self { levels: Default::default(), capacities: Default::default(), slots: 0, minimum: narrow(minimum) }
+        Self {
+            levels: Default::default(),
+            capacities: Default::default(),
+            least_capacity: Vector::VAST,
+            slots: 0,
+            minimum: narrow(minimum),
+        }
     }
 
     /// Makes a slot part of the snapshot, as yet with no room.
@@ -123,6 +131,7 @@ impl<const N: usize> NodeSnapshot<N> {
                 entry(capacities, index);
             }
         }
+        self.least_capacity = self.least_capacity.each_min(capacity);
         self.capacities[0][slot as usize / WIDTH].set(slot as usize, narrow(capacity));
         raise_summaries(&mut self.capacities, slot as usize, narrow(capacity));
     }
@@ -189,7 +198,8 @@ impl<const N: usize> NodeSnapshot<N> {
         cursor: u32,
         allows: impl Fn(u32) -> bool,
     ) -> Option<u32> {
-        self.search_round(narrow(need), Some(narrow(capacity)), range, cursor, allows)
+        let capacity = (!capacity.fits(self.least_capacity)).then(|| narrow(capacity));
+        self.search_round(narrow(need), capacity, range, cursor, allows)
     }
 
     #[inline(never)]
