@@ -46,6 +46,9 @@ impl<const N: usize> Pool<N> {
             .map_or((first.ask, Vector::ZERO), |known| (known.next_ask, known.largest));
         let mut behind: SmallVec<[u32; 4]> = SmallVec::new();
         while let Some(ask) = { view.asks_from(next, self.serves).next() } {
+            if behind.is_empty() && ask != first.ask {
+                *entry(&mut self.resumptions, app) = Resumption { epoch: view.epoch, next_ask: ask, largest };
+            }
             let (row, subject) =
                 (view.asks[ask as usize], if ask == first.ask { *first } else { self.subject(view, ask) });
             let size = subject.size;
@@ -81,11 +84,7 @@ impl<const N: usize> Pool<N> {
                 return propose(view, &subject, Action::AwaitLocality, None, NONE);
             }
             match view.places(ask).map(|places| &places.table) {
-                table if keeps_to_reservations || table.is_some_and(|table| table.widest != Locality::Any) => {
-                    if behind.is_empty() && next != NONE {
-                        *entry(&mut self.resumptions, app) = Resumption { epoch: view.epoch, next_ask: next, largest };
-                    }
-                }
+                table if keeps_to_reservations || table.is_some_and(|table| table.widest != Locality::Any) => {}
                 Some(table) if table.has_strict_rows => behind.push(ask),
                 _ => break,
             }
