@@ -195,6 +195,13 @@ impl<const N: usize> Snapshot<N> {
     }
 }
 
+/// The slots of a list, from `head` until a link is [`NONE`].
+#[inline]
+pub fn linked(head: u32, next: impl Fn(u32) -> u32) -> impl Iterator<Item = u32> {
+    let present = |slot: u32| (slot != NONE).then_some(slot);
+    std::iter::successors(present(head), move |&slot| present(next(slot)))
+}
+
 /// The entry at `index`, after growing the table to hold it.
 #[inline]
 pub fn entry<T: Default>(table: &mut Vec<T>, index: u32) -> &mut T {

@@ -7,7 +7,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use heddle_engine::{Config, Refusal};
+use heddle_engine::{Config, Refusal, Resource};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use serde::Serialize;
 
@@ -58,6 +58,11 @@ impl fmt::Display for Verdict {
 /// With commas between thousands.
 pub fn count(number: u64) -> String {
     HumanCount(number).to_string()
+}
+
+/// The amount of each configured resource.
+pub fn by_name(resource: Resource, config: &Config) -> BTreeMap<String, i64> {
+    config.resource_names().enumerate().map(|(index, name)| (name.to_owned(), resource[index])).collect()
 }
 
 /// The amounts that are not 0, by resource name.

@@ -5,7 +5,7 @@ use super::asks::Demand;
 use crate::UnreserveCause;
 use crate::places::Places;
 use crate::rules::{Loan, Patience, Vector};
-use crate::snapshot::{AskRow, DEFAULT_PARTITION, NONE, SEVERAL_PARTITIONS};
+use crate::snapshot::{AskRow, DEFAULT_PARTITION, NONE, SEVERAL_PARTITIONS, linked};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AskKind {
@@ -58,8 +58,7 @@ impl<const N: usize> Ledger<N> {
     }
 
     pub(super) fn asks_of(&self, app: u32) -> impl Iterator<Item = u32> {
-        let present = |ask: u32| (ask != NONE).then_some(ask);
-        std::iter::successors(present(self.apps[app].row.first_ask), move |&ask| present(self.asks[ask].row.next))
+        linked(self.apps[app].row.first_ask, |ask| self.asks[ask].row.next)
     }
 
     /// Adds an ask of a name that the app does not have.

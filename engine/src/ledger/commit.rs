@@ -130,9 +130,10 @@ impl<const N: usize> Ledger<N> {
             places.take(proposal.claim)
         });
         let container = self.record_container(node, app, size);
-        self.outbox.records.push(Record::Granted(self.describe(proposal, container, task)));
+        let grant = self.describe(proposal, container, task);
+        self.outbox.records.push(Record::Granted(grant));
         if collects {
-            self.await_collection(app, self.describe(proposal, container, task), partition, receipt);
+            self.await_collection(app, grant, partition, receipt);
         }
         if self.apps[app].awaits_master() {
             self.apps[app].master_container = container.slot;

@@ -6,7 +6,7 @@ use super::Ledger;
 use crate::api::delivery::Record;
 use crate::rules::Vector;
 use crate::slab::Slab;
-use crate::snapshot::{Key, NONE};
+use crate::snapshot::{Key, NONE, linked};
 use crate::{ContainerId, ReleaseCause, UnreserveCause};
 
 const ON_NODE: usize = 0;
@@ -53,8 +53,7 @@ impl ContainerId {
 
 impl Slab<ContainerRecord> {
     fn list(&self, list: usize, head: u32) -> impl Iterator<Item = u32> {
-        let present = |slot: u32| (slot != NONE).then_some(slot);
-        std::iter::successors(present(head), move |&slot| present(self[slot].links[list].next))
+        linked(head, move |slot| self[slot].links[list].next)
     }
 
     #[inline(always)]

@@ -1,8 +1,6 @@
 //! Resizing a running container. An increase is an ask for the difference, tied to the container's node.
 
-use std::collections::hash_map::Entry;
-
-use foldhash::HashMap;
+use foldhash::HashSet;
 
 use super::Ledger;
 use super::ask_list::{AskKind, AskName};
@@ -15,13 +13,14 @@ use crate::{ContainerId, Event, Locality, Resize, ResizeError, Resized};
 impl<const N: usize> Ledger<N> {
     /// Carries out the valid requests of one call, and returns the others.
     pub(super) fn resize_all(&mut self, app: u32, requests: &[Resize]) -> Vec<(ContainerId, ResizeError)> {
-        let (mut done, mut errors) = (HashMap::default(), Vec::new());
+        let (mut done, mut errors) = (HashSet::default(), Vec::new());
         for request in requests {
-            let outcome = match done.entry(request.container) {
-                Entry::Occupied(_) => Err(ResizeError::Repeated),
-                Entry::Vacant(vacancy) => self.resize(app, request).map(|()| *vacancy.insert(())),
-            };
-            errors.extend(outcome.err().map(|error| (request.container, error)));
+            let outcome =
+                if done.contains(&request.container) { Err(ResizeError::Repeated) } else { self.resize(app, request) };
+            match outcome {
+                Ok(()) => _ = done.insert(request.container),
+                Err(error) => errors.push((request.container, error)),
+            }
         }
         errors
     }

@@ -67,12 +67,10 @@ impl<'a> Offer<'a> {
             let is_offered = node.schedulable && node.reservation.is_none() && node.partition == scope.partition;
             is_offered && books.math.fits(&books.math.minimum, &node.free)
         };
-        let nodes = books.nodes.iter().take(if books.queues.iter().any(|queue| !queue.wanting.is_empty()) {
-            usize::MAX
-        } else {
-            0
-        });
-        let open = nodes.filter(|(_, node)| is_open(node)).map(|(&id, node)| (id, node)).collect();
+        let mut open = Vec::new();
+        if books.queues.iter().any(|queue| !queue.wanting.is_empty()) {
+            open.extend(books.nodes.iter().filter(|(_, node)| is_open(node)).map(|(&id, node)| (id, node)));
+        }
         Self { books, scope, delays_over: false, target: None, open, has_node: HashMap::default() }
     }
 

@@ -11,7 +11,7 @@ use super::preferences::Requests;
 use super::review::Review;
 use super::run::Timing;
 use super::workload::{Scenario, Workload};
-use crate::text::{Verdict, amounts, count};
+use crate::text::{Verdict, amounts, by_name, count};
 
 #[derive(Serialize)]
 pub struct Latency {
@@ -103,12 +103,7 @@ impl Report {
             nodes_used: last.nodes_used,
             node_local: last.node_local,
             on_own_data: last.on_own_data,
-            stranded: workload
-                .config
-                .resource_names()
-                .enumerate()
-                .map(|(i, name)| (name.into(), last.stranded[i]))
-                .collect(),
+            stranded: by_name(last.stranded, &workload.config),
             bytes_per_pending_task: (bytes_per_pending_task * 10.0).round() / 10.0,
             unplaced: last.unplaced.values().sum(),
             unplaced_causes: last.unplaced.into_iter().map(|(cause, tasks)| Unplaced { tasks, cause }).collect(),

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::Failure;
 use super::apps::{Life, ScriptApp};
 use super::cluster::Cluster;
+use crate::text::by_name;
 
 type Counts = BTreeMap<Name, u64>;
 
@@ -82,8 +83,7 @@ impl Cluster {
     }
 
     fn holdings(&self, (containers, used, reserved): Sums) -> Holdings {
-        let used = self.config.resource_names().enumerate().map(|(index, name)| (name.to_owned(), used[index]));
-        Holdings { containers, used: used.collect(), reserved }
+        Holdings { containers, used: by_name(used, &self.config), reserved }
     }
 
     fn live_state(&self, app: &ScriptApp, status: &AppStatus, sums: Sums, placement: bool) -> LiveApp {

@@ -14,7 +14,9 @@ use super::booking::Subject;
 use crate::heaps::Heaps;
 use crate::places::{Places, Site, Topology};
 use crate::rules::{Measure, Vector};
-use crate::snapshot::{Action, AppRow, AskRow, Blacklist, CLOSED, Key, NONE, NodeRow, Proposal, Snapshot, entry};
+use crate::snapshot::{
+    Action, AppRow, AskRow, Blacklist, CLOSED, Key, NONE, NodeRow, Proposal, Snapshot, entry, linked,
+};
 use crate::{Config, NodeChoice};
 
 /// The most of each resource among the nodes that have gained room: free, and when empty.
@@ -192,8 +194,7 @@ impl<const N: usize> View<N> {
     /// An app's asks for a partition from `first` on, in order.
     #[inline]
     pub fn asks_from(&self, first: u32, partition: u8) -> impl Iterator<Item = u32> {
-        let present = |ask: u32| (ask != NONE).then_some(ask);
-        let asks = std::iter::successors(present(first), move |&ask| present(self.asks[ask as usize].next));
+        let asks = linked(first, |ask| self.asks[ask as usize].next);
         asks.filter(move |&ask| self.asks[ask as usize].count > 0 && self.asks[ask as usize].partition == partition)
     }
 

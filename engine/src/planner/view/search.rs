@@ -19,13 +19,12 @@ pub struct Sought {
     pub places: Places,
     cursors: [u32; 3],
     /// The cursors hold in this epoch and partition.
-    epoch: u64,
-    partition: u8,
+    valid_in: (u64, u8),
 }
 
 impl Sought {
     pub fn new(places: Places) -> Box<Self> {
-        Box::new(Self { places, cursors: [0; 3], epoch: 0, partition: 0 })
+        Box::new(Self { places, cursors: [0; 3], valid_in: (0, 0) })
     }
 }
 
@@ -76,7 +75,7 @@ impl<const N: usize> View<N> {
         };
         // Only the usual search is worth resuming, and only it finds less and less within an epoch.
         let (resumes, valid_in) = (closeness == FITS && query.behind.is_empty(), (self.epoch, query.partition));
-        let mut cursors = if resumes && (sought.epoch, sought.partition) == valid_in { sought.cursors } else { [0; 3] };
+        let mut cursors = if resumes && sought.valid_in == valid_in { sought.cursors } else { [0; 3] };
         let spot = self.find_on_own_nodes(query, closeness, &mut cursors[0]).or_else(|| {
             let (thresholds, missed) = (self.thresholds(query.ask)?, self.asks[query.ask as usize].patience.missed);
             let widest = self.places(query.ask)?.table.widest;
@@ -90,7 +89,7 @@ impl<const N: usize> View<N> {
             })
         });
         if let Some(sought) = self.places[query.ask as usize].as_mut().filter(|_| resumes) {
-            (sought.cursors, (sought.epoch, sought.partition)) = (cursors, valid_in);
+            (sought.cursors, sought.valid_in) = (cursors, valid_in);
         }
         spot
     }
