@@ -21,7 +21,7 @@ struct Burst {
 
 impl Burst {
     fn registered(&self) -> Ledger<2> {
-        let mut ledger = Ledger::new(&self.workload.config, Arc::clone(&self.tree));
+        let mut ledger = Ledger::new(Arc::clone(&self.tree));
         ledger.execute(Ticket(0), self.workload.registration());
         ledger
     }
@@ -33,7 +33,7 @@ impl Burst {
     }
 
     fn planner(&self, snapshot: &Snapshot<2>) -> Planner<2> {
-        let mut planner = Planner::new(&self.workload.config, Arc::clone(&self.tree));
+        let mut planner = Planner::new(Arc::clone(&self.tree));
         planner.begin(snapshot, &Lane::default());
         planner
     }

@@ -27,6 +27,7 @@ mod ledger;
 mod pipeline;
 mod places;
 mod planner;
+mod preemption;
 mod rules;
 mod runtime;
 mod slab;
@@ -34,10 +35,7 @@ mod snapshot;
 mod sync;
 
 pub use api::*;
-pub use config::{
-    AppOrder, Calculator, Capacity, Config, ConfigError, LocalityDelay, NodeChoice, PartitionAccess, PartitionConfig,
-    PartitionRules, Queue, QueueConfig, QueueOrder, QueueTree, Share, hadoop,
-};
+pub use config::*;
 pub use runtime::{Clock, Driver, Engine, Error, Options, Pinning, Sender};
 
 /// The stages of the pipeline, for the loom models and the benchmarks. Not a stable API.

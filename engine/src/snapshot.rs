@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use crate::places::{Address, Claim, Site, Table};
 use crate::rules::{Patience, QueueKey, Vector};
-use crate::{Locality, Name};
+use crate::{Locality, Name, QueueTree};
 
 /// No slot.
 pub const NONE: u32 = u32::MAX;
@@ -173,6 +173,8 @@ impl Blacklist {
 
 #[derive(Default)]
 pub struct Snapshot<const N: usize> {
+    /// When it changes, the rows of all sizes, totals, apps and users come again.
+    pub tree: Option<Arc<QueueTree>>,
     pub rows: Vec<Row<N>>,
     pub nodes: Vec<NodeRow<N>>,
     /// Each with its name, and whether it lends.

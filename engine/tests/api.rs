@@ -23,7 +23,10 @@ fn held_placement_still_answers_commands_and_resumes() {
     for driver in DRIVERS {
         let mut engine = start(&one_queue(), driver);
         let events = engine.run(vec![Command::Hold, node(1, 4), submit(1, "a", "u"), ask(1, 1, 9)]).unwrap();
-        assert!(matches!(events[..], [Event::Activated(AppId(1)), Event::Applied(_), Event::Settled]));
+        assert!(matches!(
+            events[..],
+            [Event::Accepted { .. }, Event::Activated(AppId(1)), Event::Applied(_), Event::Settled]
+        ));
         assert_eq!(count_for(&engine.run(vec![Command::Resume]).unwrap(), 1), 4);
         assert!(engine.recv().unwrap().is_none());
     }

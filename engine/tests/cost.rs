@@ -53,7 +53,7 @@ fn a_full_cluster_with_a_million_tasks_pending_sleeps_with_no_timeout() {
         timing: Timing::Skipping,
     };
     let Pipeline::<2> { mut committer, mut workers, mut caller } =
-        Pipeline::new(&config, &Arc::new(config.resolve().unwrap()), layout);
+        Pipeline::new(&Arc::new(config.resolve().unwrap()), layout);
     let apps = (0..1000).flat_map(|app| [submit(app, "a", "u"), ask(app, 1, 1001)]);
     caller.commands.send((0..100).map(|id| node(id, 10)).chain(apps).collect()).unwrap();
     while committer.step(Duration::ZERO) | workers[0].step() | workers[1].step() | caller.receive().is_some() {}

@@ -6,13 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use foldhash::HashMap;
-use heddle_engine::{AppId, Config, ContainerId, Event, NodeId, Resource};
+use heddle_engine::{AppId, Config, ContainerId, Event, Name, NodeId, ReleaseCause, Resource};
 use tempfile::TempPath;
 
 pub struct AppNames<'a> {
     pub app: Cow<'a, str>,
-    /// The leaf's full path.
-    pub queue: &'a str,
     pub user: &'a str,
 }
 
@@ -30,6 +28,7 @@ pub struct EventFile {
     draft: Option<TempPath>,
     resource_types: usize,
     live: HashMap<ContainerId, (NodeId, Box<[i64]>)>,
+    queues: HashMap<AppId, Name>,
 }
 
 impl EventFile {
@@ -59,7 +58,8 @@ impl EventFile {
                 .chain(config.extra_resources.iter().map(|name| inert(name)))
                 .map(|name| name.into_owned()),
         )?;
-        Ok(Self { writer, path, draft, resource_types: config.resource_types(), live: HashMap::default() })
+        let (live, queues) = Default::default();
+        Ok(Self { writer, path, draft, resource_types: config.resource_types(), live, queues })
     }
 
     /// Writes a row for a change to a container or a reservation, and nothing for other events.
@@ -77,12 +77,19 @@ impl EventFile {
             Event::Unreserved { reservation, app, .. } => {
                 ("unreserve", reservation, app, self.live.remove(&reservation))
             }
-            Event::Released { container, app, .. } => ("release", container, app, self.live.remove(&container)),
+            Event::Released { container, app, cause } => {
+                let kind = if cause == ReleaseCause::Preempted { "preempt" } else { "release" };
+                (kind, container, app, self.live.remove(&container))
+            }
+            Event::Accepted { app, ref queue, .. } => {
+                self.queues.insert(app, queue.clone());
+                return Ok(());
+            }
             _ => return Ok(()),
         };
         // The auditor reports a release of an unknown container.
         let Some((node, size)) = placed else { return Ok(()) };
-        let (AppNames { app, queue, user }, node) = (names.app(app), names.node(node));
+        let (queue, AppNames { app, user }, node) = (self.queues.get(&app), names.app(app), names.node(node));
         let row = (time_ms, kind, container.0, inert(&app), queue, inert(user), inert(&node), size);
         self.writer.serialize(row).with_context(|| format!("{}: cannot write events", self.path.display()))
     }

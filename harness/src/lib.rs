@@ -3,6 +3,7 @@
 pub mod allocator;
 pub mod audit;
 pub mod bench;
+pub mod check;
 pub mod event_file;
 pub mod one_partition;
 pub mod replay;

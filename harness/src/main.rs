@@ -6,50 +6,70 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use heddle_engine::{Config, Driver, Options, Pinning, hadoop};
+use heddle_engine::{Config, Driver, Options, Pinning, PreemptionMode, hadoop};
 use heddle_harness::bench::preferences::Requests;
 use heddle_harness::bench::workload::{Scenario, Shape, Workload};
 use heddle_harness::event_file::EventFile;
 use heddle_harness::replay::{Replay, script};
-use heddle_harness::simulate::setup::{DefaultSizes, Nodes, Setup};
+use heddle_harness::simulate::setup::{DefaultSizes, Setup};
 use heddle_harness::text::{count, printable};
-use heddle_harness::{allocator, bench, one_partition, simulate};
+use heddle_harness::trace::Nodes;
+use heddle_harness::{allocator, bench, check, one_partition, simulate};
 
 #[global_allocator]
 static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
-/// The status that the replay format sets for a script that cannot be read.
-const BAD_SCRIPT: u8 = 2;
+/// The status for a command that cannot be carried out as given, where 1 would pass for a verdict.
+const BAD_USAGE: u8 = 2;
 
 fn main() -> ExitCode {
     allocator::keep_freed_memory();
-    let passed = match cli::Cli::parse().command {
-        cli::Command::Bench(arguments) => run_bench(&arguments),
-        cli::Command::Simulate(arguments) => run_simulate(&arguments),
+    let (passed, on_error) = match cli::Cli::parse().command {
+        cli::Command::Bench(arguments) => (run_bench(&arguments), ExitCode::FAILURE),
+        cli::Command::Simulate(arguments) => (run_simulate(&arguments), ExitCode::FAILURE),
         cli::Command::Replay(arguments) => match script::read(&arguments.file) {
-            Ok(ops) => run_replay(&arguments, &ops).map(|()| true),
-            Err(error) => {
-                say("error", format_args!("{error:#}"));
-                return ExitCode::from(BAD_SCRIPT);
-            }
+            Ok(ops) => (run_replay(&arguments, &ops).map(|()| true), ExitCode::FAILURE),
+            Err(error) => (Err(error), BAD_USAGE.into()),
         },
+        cli::Command::Check(arguments) => (run_check(&arguments), BAD_USAGE.into()),
     };
     match passed {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
-            say("error", format_args!("{error:#}"));
-            ExitCode::FAILURE
+            match error.downcast_ref::<hadoop::Invalid>() {
+                Some(invalid) => invalid.errors.iter().for_each(|error| say("error", error)),
+                None => say("error", format_args!("{error:#}")),
+            }
+            on_error
         }
     }
 }
 
+/// Returns whether the configuration is valid.
+fn run_check(arguments: &cli::Check) -> Result<bool> {
+    let report = check::check(&check::Request {
+        conf: &arguments.conf,
+        from: arguments.from.as_deref(),
+        nodes: &arguments.nodes,
+        node_size: &arguments.node_size.clone().unwrap_or_default(),
+        master_size: &arguments.master_size.clone().unwrap_or_default(),
+        partition: arguments.partition.as_deref().unwrap_or_default(),
+    })?;
+    report.warning_lines().for_each(warn);
+    report.error_lines().for_each(|error| say("error", error));
+    print(&if arguments.json { serde_json::to_string(&report)? + "\n" } else { report.to_string() })?;
+    Ok(report.valid)
+}
+
 /// Returns whether the audit passed.
 fn run_bench(arguments: &cli::Bench) -> Result<bool> {
-    let &cli::Bench { scenario, requests, nodes, apps, tasks, workers, seed, runs, ref common } = arguments;
+    let &cli::Bench { scenario, requests, nodes, leaves, preempt_every, apps, tasks, workers, seed, runs, ref common } =
+        arguments;
     ensure!(tasks >= apps, "--tasks {tasks} leaves each of the {apps} apps no task; lower --apps");
     if tasks % apps != 0 {
         warn(format_args!(
@@ -57,8 +77,12 @@ fn run_bench(arguments: &cli::Bench) -> Result<bool> {
             count((tasks / apps * apps).into())
         ));
     }
-    let mut workload = Workload::new(Shape { scenario, requests, nodes, apps, tasks, seed }, read_config(common)?)?;
-    workload.config.node_choice = common.node_choice.unwrap_or(workload.config.node_choice);
+    let mut workload =
+        Workload::new(Shape { scenario, requests, nodes, leaves, apps, tasks, seed }, read_config(common)?)?;
+    if let Some(interval) = preempt_every.map(Duration::from_millis) {
+        (workload.config.preemption.mode, workload.config.preemption.interval) = (PreemptionMode::Kill, interval);
+    }
+    override_choices(common, &mut workload.config);
     ensure!(
         requests == Requests::Counted || workload.shape.has_preferences(),
         "--requests tasks needs --scenario locality or hotspot, whose tasks prefer nodes"
@@ -79,7 +103,7 @@ fn run_simulate(arguments: &cli::Simulate) -> Result<bool> {
     let cli::Simulate { trace, nodes, node_size, workers, common } = arguments;
     let (config, defaults) = (read_config(common)?, DefaultSizes::beside(common.conf.as_deref())?);
     let mut setup = Setup::read(config, defaults, trace, nodes, &node_size.clone().unwrap_or_default())?;
-    setup.config.node_choice = common.node_choice.unwrap_or(setup.config.node_choice);
+    override_choices(common, &mut setup.config);
     setup.notes.iter().for_each(warn);
     let node_file = if let Nodes::File(path) = nodes { path } else { trace };
     let mut events = create_event_file(common, &setup.config, &[trace, node_file])?;
@@ -104,13 +128,22 @@ fn run_replay(arguments: &cli::Replay, ops: &[(usize, script::Op)]) -> Result<()
 }
 
 fn read_config(common: &cli::Common) -> Result<Option<Config>> {
-    let loaded = common.conf.as_deref().map(hadoop::load).transpose()?;
+    let loaded = common.conf.as_deref().map(hadoop::load).transpose();
+    let loaded = loaded.inspect_err(|invalid| invalid.warnings.iter().for_each(warn))?;
     loaded.iter().flat_map(|loaded| &loaded.warnings).for_each(warn);
     let mut config = loaded.map(|loaded| loaded.config);
     if config.as_mut().is_some_and(one_partition::confine) {
         warn("all nodes are in the default partition here, so the settings for other partitions have no effect");
     }
     Ok(config)
+}
+
+fn override_choices(common: &cli::Common, config: &mut Config) {
+    config.node_choice = common.node_choice.unwrap_or(config.node_choice);
+    config.preemption.victim_choice = common.victim_choice.unwrap_or(config.preemption.victim_choice);
+    if common.victim_choice.is_some() && !config.preemption.runs() {
+        warn("--victim-choice has no effect, since preemption is off");
+    }
 }
 
 fn create_event_file(common: &cli::Common, config: &Config, inputs: &[&Path]) -> Result<Option<EventFile>> {

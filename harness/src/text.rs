@@ -80,8 +80,8 @@ pub fn printable(text: &str) -> String {
 }
 
 /// A refusal, with any resource named.
-pub fn refusal(reason: Refusal, config: &Config) -> String {
-    match reason {
+pub fn refusal(reason: &Refusal, config: &Config) -> String {
+    match *reason {
         Refusal::InvalidSize { resource, asked, maximum } => {
             let name = config.resource_names().nth(resource.into()).unwrap_or("an unknown resource");
             format!(
@@ -90,6 +90,10 @@ pub fn refusal(reason: Refusal, config: &Config) -> String {
         }
         _ => reason.to_string(),
     }
+}
+
+pub fn awaits_restart(key: &str) -> String {
+    format!("{key}: a reload does not change it, so it keeps its old value until a restart")
 }
 
 /// It draws on stderr, and only on a terminal.

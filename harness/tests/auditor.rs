@@ -1,20 +1,25 @@
 //! The auditor is given streams that break one rule each.
 
+use std::time::Duration;
+
 use heddle_engine::*;
 use heddle_harness::audit::{Auditor, Cause, Violation, Waiting};
 
 const TASK: Resource = Resource::new(1024, 1);
 
-/// Two nodes of 4 GB. Queue `capped` may hold 2 GB, and a user in `limited` is over the limit at 3 GB.
+/// Two nodes of 4 GB. Queue `capped` may hold 2 GB, and a user in `limited` is over the limit at 3 GB and
+/// safe from preemption.
 fn config() -> Config {
     let mut capped = QueueConfig::unlimited("capped", Capacity::Percent(25.0));
-    capped.maximum_percent = 25.0;
+    capped.maximum = Capacity::Percent(25.0);
     let mut config = Config::new([
         QueueConfig::unlimited("open", Capacity::Percent(50.0)),
         capped,
         QueueConfig::new("limited", Capacity::Percent(25.0)),
     ]);
     config.partitions.enabled = true;
+    config.preemption.mode = PreemptionMode::Kill;
+    config.root.children[2].disable_preemption = Some(true);
     config
 }
 
@@ -37,11 +42,18 @@ fn on_nodes(nodes: &[u64]) -> Vec<Event> {
     (0..).zip(nodes).map(|(id, &node)| Event::Allocated(task(id, node))).collect()
 }
 
+fn accepted(app: u64, queue: &str) -> Event {
+    Event::Accepted { app: AppId(app), queue: format!("root.{queue}").into(), priority: 0 }
+}
+
 /// Judges `events`, which follow the first batch, and a final `Settled`.
 fn audit(batches: Vec<Vec<Command>>, events: &[Event]) -> Result<Vec<Waiting>, Violation> {
     let mut auditor = Auditor::new(&config()).checking_order(0);
+    let submitted =
+        |command: &Command| if let Command::Submit(app) = command { Some(accepted(1, &app.queue)) } else { None };
+    let first = [batches[0].iter().find_map(submitted).unwrap(), Event::Activated(AppId(1)), Event::Applied(Ticket(0))];
     (0..).zip(batches).for_each(|(ticket, batch)| auditor.sent(Ticket(ticket), batch));
-    let stream = [&[Event::Activated(AppId(1)), Event::Applied(Ticket(0))], events, &[Event::Settled]].concat();
+    let stream = [&first, events, &[Event::Settled]].concat();
     stream.iter().try_for_each(|event| auditor.observe(event))?;
     auditor.finish()
 }
@@ -88,7 +100,9 @@ fn a_task_left_waiting_that_the_rules_would_place_fails() {
 #[test]
 fn a_container_out_of_order_fails() {
     let second = vec![Command::Submit(App::new(AppId(2), "capped", "u")), Command::Ask(AppId(2), Ask::new(TASK, 1))];
-    let events = [vec![Event::Activated(AppId(2)), Event::Applied(Ticket(1))], on_nodes(&[0, 1])].concat();
+    let events =
+        [vec![accepted(2, "capped"), Event::Activated(AppId(2)), Event::Applied(Ticket(1))], on_nodes(&[0, 1])]
+            .concat();
     assert_eq!(
         audit(vec![setup("open", 2), second], &events),
         Err(Violation::OutOfOrder(ContainerId(1), Some(AppId(2))))
@@ -114,7 +128,7 @@ fn a_batch_with_the_wrong_effects_fails() {
     assert_eq!(after_one_task(remove(7), &[applied()]), Err(Violation::NotRefused(Ticket(1), 0)));
     let over_the_master_limit = Command::Submit(App::new(AppId(2), "limited", "v"));
     assert_eq!(
-        after_one_task(over_the_master_limit, &[Event::Activated(AppId(2)), applied()]),
+        after_one_task(over_the_master_limit, &[accepted(2, "limited"), Event::Activated(AppId(2)), applied()]),
         Err(Violation::WrongActivations(Ticket(1)))
     );
 }
@@ -197,4 +211,45 @@ fn a_container_in_an_exclusive_partition_or_an_increase_that_nobody_asked_for_fa
         audit_one_app("open", 1, &[on_nodes(&[0]), vec![grown]].concat()),
         Err(Violation::NotAskedFor(ContainerId(0)))
     );
+}
+
+#[test]
+fn a_kill_that_is_early_or_takes_from_a_protected_queue_fails() {
+    let judge = |queue, nodes: &[u64], is_warned: bool, seconds| {
+        let (container, app) = (ContainerId(0), AppId(1));
+        let mut events = on_nodes(nodes);
+        events.extend(is_warned.then_some(Event::Warned { container, app }));
+        events.extend([Event::Applied(Ticket(1)), Event::Released { container, app, cause: ReleaseCause::Preempted }]);
+        audit(vec![setup(queue, nodes.len() as u32), vec![Command::SetTime(Duration::from_secs(seconds))]], &events)
+    };
+    let (over_guarantee, early) = ([0, 0, 0, 1, 1], Err(Violation::KilledEarly(ContainerId(0))));
+    assert_eq!(judge("open", &over_guarantee, true, 15), Ok(Vec::new()));
+    assert_eq!(judge("open", &over_guarantee, true, 14), early);
+    assert_eq!(judge("open", &over_guarantee, false, 15), early);
+    assert_eq!(judge("open", &[0; 4], true, 15), Err(Violation::WrongVictim(ContainerId(0))));
+    assert_eq!(judge("limited", &[0; 3], true, 15), Err(Violation::WrongVictim(ContainerId(0))));
+}
+
+#[test]
+fn a_move_or_a_reload_changes_the_limits_that_are_checked() {
+    let judge = |command, answer: &[Event]| {
+        let events = [answer, &[Event::Applied(Ticket(1))], &on_nodes(&[0; 3])].concat();
+        audit(vec![setup("open", 3), vec![command]], &events)
+    };
+    let over = |queue: &str| Err(Violation::QueueOverMaximum(ContainerId(2), queue.into()));
+    let moved = || Command::Move(AppId(1), "capped".into());
+    assert_eq!(judge(moved(), &[accepted(1, "capped"), Event::Activated(AppId(1))]), over("root.capped"));
+    assert_eq!(judge(moved(), &[]), Err(Violation::WrongAnswer(Ticket(1), 0)));
+
+    let mut lower = config();
+    lower.root.children[0].maximum = Capacity::Percent(25.0);
+    let (old, new) = (config().resolve().unwrap(), lower.resolve().unwrap());
+    let reloaded = |to| [Event::Reloaded(old.reloaded(to, &ClusterSize::default()).unwrap().into())];
+    assert_eq!(judge(Command::Reload(new.clone().into()), &reloaded(&new)), over("root.open"));
+    assert_eq!(judge(Command::Reload(new.clone().into()), &reloaded(&old)), Err(Violation::WrongAnswer(Ticket(1), 0)));
+}
+
+#[test]
+fn an_app_that_is_ended_with_no_lifetime_fails() {
+    assert_eq!(audit_one_app("open", 0, &[Event::Expired(AppId(1))]), Err(Violation::ExpiredEarly(AppId(1))));
 }

@@ -34,7 +34,7 @@ pub fn pipeline(workers: usize) -> Box<Pipeline<2>> {
         config(),
         Layout { workers, batch_size: 1, patience: PATIENCE, command_capacity: None, timing: Timing::Skipping },
     );
-    Box::new(Pipeline::new(&config, &Arc::new(config.resolve().expect("the configuration is valid")), layout))
+    Box::new(Pipeline::new(&Arc::new(config.resolve().expect("the configuration is valid")), layout))
 }
 
 /// A node with room for this many containers.

@@ -70,6 +70,18 @@ pub enum ResizeError {
     InvalidSize,
 }
 
+/// What preemption wants back from an app. Releasing other containers of the same total spares those that are named.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PreemptionNotice {
+    /// The containers that will otherwise be killed. Each is named once for each warning.
+    pub containers: Vec<ContainerId>,
+    /// Their total, as a resource request: `count` containers of this size, which is the minimum allocation, anywhere.
+    pub size: Resource,
+    /// How many of `size` they come to.
+    pub count: u64,
+}
+
 /// All that has happened to an app since its last call.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
@@ -86,6 +98,8 @@ pub struct Reply {
     pub finished: Vec<(ContainerId, ReleaseCause)>,
     /// What the limits and the free room leave the app, in the resources that the calculator counts.
     pub headroom: Resource,
+    /// What preemption has newly asked for, if anything.
+    pub preemption: Option<PreemptionNotice>,
     /// The resize requests of this call that failed.
     pub errors: Vec<(ContainerId, ResizeError)>,
 }

@@ -1,8 +1,9 @@
 //! What a caller tells the engine.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Allocate, Ask, CommitRequest, Resource};
+use crate::{Allocate, Ask, CommitRequest, QueueTree, Resource};
 
 /// The name of a node, a rack or a partition. Short ones need no heap, and all are cheap to clone.
 pub type Name = smol_str::SmolStr;
@@ -42,8 +43,13 @@ pub enum Command {
     RemoveNode(NodeId),
     /// Says whether a node may get new containers. Its running containers and its capacity stay.
     SetSchedulable(NodeId, bool),
-    /// Submits an app, and asks for its master if it has one.
+    /// Replaces the configuration, whole or not at all, and kills no container. [`Event::Reloaded`](crate::Event::Reloaded)
+    /// answers it. The sender has resolved the tree, so that placement need not wait for that.
+    Reload(Arc<QueueTree>),
+    /// Submits an app, and asks for its master if it has one. [`Event::Accepted`](crate::Event::Accepted) answers it.
     Submit(App),
+    /// Moves an app, with all that it holds and wants, to the leaf of this path or short name.
+    Move(AppId, String),
     /// Changes an app's priority.
     SetPriority(AppId, i32),
     /// Ends an app, with its containers and asks.
@@ -63,7 +69,9 @@ pub enum Command {
     Inspect,
     /// Moves a [`Clock::Manual`](crate::Clock::Manual) forward to this time. An earlier time does nothing.
     SetTime(Duration),
-    /// Stops placement. Commands are still answered.
+    /// Ends the next wait for locality or for a loan, while a manual clock stands still.
+    SkipDelay,
+    /// Stops placement and preemption. Commands are still answered.
     Hold,
     /// Lets placement go on.
     Resume,
@@ -124,7 +132,7 @@ pub struct NodeUpdate {
 pub struct App {
     /// Its name in commands and events.
     pub id: AppId,
-    /// A leaf's full path, or its short name if no other queue has it.
+    /// A leaf's full path, or its short name if no other queue has it. Placement rules apply to `default`.
     pub queue: String,
     /// Whose limits it counts against.
     pub user: String,
@@ -134,12 +142,30 @@ pub struct App {
     pub master: Option<Resource>,
     /// The partition of its master, and of asks that name none. `None` takes the queue's default.
     pub partition: Option<Name>,
+    /// How long it may live, up to its queue's maximum. `None` takes the queue's default.
+    pub lifetime: Option<Duration>,
+    /// What placement rules know it by.
+    pub name: Name,
+    /// Its user's groups, the primary one first, for ACLs and placement rules.
+    pub groups: Box<[Name]>,
+    /// Its tags, such as `workflowid:nightly` and `userid=ana`.
+    pub tags: Box<[Name]>,
+    /// The groups of the user in its `userid=` tag.
+    pub tagged_user_groups: Box<[Name]>,
 }
 
 impl App {
     /// An app with no master, at its queue's default priority.
     pub fn new(id: AppId, queue: impl Into<String>, user: impl Into<String>) -> Self {
-        Self { id, queue: queue.into(), user: user.into(), priority: None, master: None, partition: None }
+        let (queue, user) = (queue.into(), user.into());
+        let (priority, master, partition, lifetime, name, groups, tags, tagged_user_groups) = Default::default();
+        Self { id, queue, user, priority, master, partition, lifetime, name, groups, tags, tagged_user_groups }
+    }
+
+    /// Sets the user's groups, the primary one first.
+    #[must_use]
+    pub fn groups(self, groups: impl IntoIterator<Item = impl Into<Name>>) -> Self {
+        Self { groups: groups.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// Sets the priority.

@@ -1,7 +1,9 @@
 //! Events on their way from the committer to the caller.
 
+use std::sync::Arc;
+
 use crate::{
-    AppId, Container, ContainerId, Event, Locality, NodeId, ReleaseCause, Resource, Stats, TaskId, Ticket,
+    AppId, Container, ContainerId, Event, Locality, NodeId, QueueTree, ReleaseCause, Resource, Stats, TaskId, Ticket,
     UnreserveCause,
 };
 
@@ -58,6 +60,8 @@ pub struct Delivery {
     pub(crate) whole: Vec<Event>,
     /// Sizes first used since the last delivery, in the order of their indices.
     pub(crate) new_sizes: Vec<Resource>,
+    /// The latest, if it has changed since the last delivery.
+    pub(crate) tree: Option<Arc<QueueTree>>,
     pub(crate) batches_applied: u64,
     pub(crate) stats: Stats,
 }
@@ -72,6 +76,7 @@ impl Delivery {
         self.records.clone_from(&other.records);
         self.whole.clone_from(&other.whole);
         self.new_sizes.clone_from(&other.new_sizes);
+        self.tree.clone_from(&other.tree);
         (self.batches_applied, self.stats) = (other.batches_applied, other.stats);
     }
 
@@ -80,7 +85,7 @@ impl Delivery {
         self.records.clear();
         self.whole.clear();
         self.new_sizes.clear();
-        self.batches_applied = 0;
+        (self.tree, self.batches_applied) = (None, 0);
     }
 }
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    AppId, ContainerId, Locality, NodeId, Refusal, Rejection, Reply, Resized, Resource, Status, TaskId, Ticket,
+    AppId, ContainerId, Locality, Name, NodeId, QueueChange, Refusal, Rejection, Reloaded, Reply, Resized, Resource,
+    Status, TaskId, Ticket,
 };
 
 /// One thing that happened.
@@ -35,6 +36,35 @@ pub enum Event {
         /// Why it ended.
         cause: UnreserveCause,
     },
+    /// Preemption has chosen a container. It is killed after the wait, unless its queue gives up enough before.
+    Warned {
+        /// The container.
+        container: ContainerId,
+        /// Its owner.
+        app: AppId,
+    },
+    /// Under [`PreemptionMode::Observe`](crate::PreemptionMode::Observe): preemption would have chosen a container.
+    WouldPreempt {
+        /// The container.
+        container: ContainerId,
+        /// Its owner.
+        app: AppId,
+    },
+    /// An app was submitted or moved to a leaf.
+    Accepted {
+        /// The app.
+        app: AppId,
+        /// The leaf's full path.
+        queue: Name,
+        /// The app's priority, after the default and the cap.
+        priority: i32,
+    },
+    /// An app has outlived its lifetime, and is finished. The ends of its containers follow.
+    Expired(AppId),
+    /// A new configuration has taken effect.
+    Reloaded(Arc<Reloaded>),
+    /// Queues were created or removed, or a managed parent has handed its capacity on.
+    QueuesChanged(Arc<[QueueChange]>),
     /// The app passed the master limits and may now get containers.
     Activated(AppId),
     /// A command changed nothing.
@@ -68,9 +98,11 @@ pub enum Event {
     Inspected(Arc<Status>),
     /// Under a manual clock, just before `Settled`: an ask waits for locality or for a loan until this time.
     Delayed(Duration),
+    /// Under a manual clock, just before `Settled`: a preemption round, a lifetime or a queue monitor is next due at this time.
+    Due(Duration),
     /// A whole batch has taken effect. This follows the events that its commands caused.
     Applied(Ticket),
-    /// Nothing more will be placed until another command arrives.
+    /// Nothing more will be placed until another command arrives, or until preemption or a lifetime frees room.
     Settled,
 }
 
@@ -120,6 +152,8 @@ pub enum ReleaseCause {
     NodeRemoved,
     /// Its app's master ended. The app has lost its asks too, and waits for a new master.
     MasterLost,
+    /// It was killed to make room for others.
+    Preempted,
 }
 
 /// Why a reservation ended.
@@ -134,4 +168,6 @@ pub enum UnreserveCause {
     Needless,
     /// A command released it, or changed its ask, its app or its node.
     Dropped,
+    /// Preemption took it from a queue that has more than its share.
+    Preempted,
 }

@@ -11,7 +11,7 @@ mod resource;
 mod stats;
 mod status;
 
-pub use allocate::{Allocate, Reply, Resize, ResizeError, Resized};
+pub use allocate::{Allocate, PreemptionNotice, Reply, Resize, ResizeError, Resized};
 pub use ask::{Ask, Locality, Preference, Task, TaskId, Want};
 pub use command::{App, AppId, Command, ContainerId, Name, Node, NodeId, NodeUpdate, Ticket};
 pub use commit_request::{CommitRequest, Placement};

@@ -1,9 +1,11 @@
 //! Why a command changes nothing.
 
-use crate::Resource;
+use std::sync::Arc;
+
+use crate::{ConfigError, ConfigErrors, Resource};
 
 /// Why a command was refused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message is the variant's description")]
 pub enum Refusal {
@@ -23,8 +25,20 @@ pub enum Refusal {
     AmbiguousQueue,
     #[error("the queue is a parent, and only leaves take apps")]
     NotALeaf,
-    #[error("the queue is stopped")]
+    #[error("the queue, or one above it, is stopped")]
     QueueStopped,
+    #[error("a placement rule rejects the app, or its queue cannot be had")]
+    RejectedByRule,
+    #[error("the leaves of a managed parent take only the apps that a placement rule sends")]
+    NeedsPlacementRule,
+    #[error("the queue cannot be created: {0}")]
+    CannotCreateQueue(Arc<ConfigError>),
+    #[error("no acl_submit_applications or acl_administer_queue from the queue up to root admits the user")]
+    NotInAcl,
+    #[error("the queue's acl_application_max_priority does not allow the user priority {0}")]
+    PriorityNotAllowed(i32),
+    #[error("{0}")]
+    InvalidReload(Arc<ConfigErrors>),
     #[error("the queue already holds its maximum-applications of {0}")]
     TooManyAppsInQueue(u32),
     #[error("the user already has the {0} apps that maximum-applications and the user limits allow in this queue")]

@@ -35,7 +35,7 @@ impl Rejection {
     const COUNT: usize = Self::Voided as usize + 1;
 }
 
-/// Counts of the workers' proposals since the engine started.
+/// Counts of the workers' work since the engine started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
@@ -47,6 +47,12 @@ pub struct Stats {
     pub divided_rounds: u64,
     /// Times that a silent worker's lane was also given to another thread.
     pub takeovers: u64,
+    /// Rounds of preemption. One that could find nothing new is left out.
+    pub preemption_rounds: u64,
+    /// Containers that preemption has killed.
+    pub preempted: u64,
+    /// Warnings and kills that were not committed, since the container had ended or was no longer to be had.
+    pub spared: u64,
     rejected: [u64; Rejection::COUNT],
 }
 

@@ -1,6 +1,6 @@
 //! A look at the cluster.
 
-use crate::{AppId, Resource};
+use crate::{AppId, Name, Resource};
 
 /// The answer to [`Command::Inspect`](crate::Command::Inspect). Amounts are of the resources that the calculator counts.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -15,13 +15,13 @@ pub struct Status {
 }
 
 /// One app in a [`Status`].
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct AppStatus {
     /// The app.
     pub id: AppId,
-    /// Its leaf's index in the [`QueueTree`](crate::QueueTree).
-    pub queue: usize,
+    /// Its leaf's full path.
+    pub queue: Name,
     /// Its priority, after the default and the cap.
     pub priority: i32,
     /// Whether it is activated, and has its master if it needs one.

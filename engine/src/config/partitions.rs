@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::capacity::{check_capacity, fractions};
-use super::{Capacity, ConfigError, Queue, QueueConfig, Share};
+use super::capacity::setting_in;
+use super::{Capacity, ConfigError, Queue, QueueConfig};
 use crate::Name;
 
 /// What holds for all partitions. Defaults are Hadoop's.
@@ -46,13 +46,13 @@ impl PartitionAccess {
 }
 
 /// A queue's capacities in one partition.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct PartitionConfig {
     /// Its guarantee.
     pub capacity: Capacity,
-    /// Its ceiling, in percent of its parent's.
-    pub maximum_percent: f32,
+    /// Its ceiling.
+    pub maximum: Capacity,
     /// On a leaf: the fraction that masters may hold. `None` is the leaf's own.
     pub master_fraction: Option<f32>,
 }
@@ -60,33 +60,28 @@ pub struct PartitionConfig {
 impl PartitionConfig {
     /// That guarantee, and no lower ceiling than its parent's.
     pub fn new(capacity: Capacity) -> Self {
-        Self { capacity, maximum_percent: 100.0, master_fraction: None }
+        Self { capacity, ..Self::default() }
     }
 }
 
-impl Default for PartitionConfig {
-    fn default() -> Self {
-        Self::new(Capacity::Percent(0.0))
+impl QueueConfig {
+    /// Gives root the whole of every partition that any queue has capacities in.
+    pub(super) fn take_all_partitions(&mut self) {
+        let mut unvisited: Vec<&Self> = self.children.iter().collect();
+        while let Some(queue) = unvisited.pop() {
+            unvisited.extend(&queue.children);
+            queue.partitions.keys().for_each(|name| _ = self.partitions.entry(name.clone()).or_default());
+        }
+        for own in self.partitions.values_mut().filter(|own| own.capacity == Capacity::Unset) {
+            own.capacity = Capacity::Percent(100.0);
+        }
     }
 }
 
 impl Queue {
-    /// Its part of a partition. The default one has the empty name.
-    pub fn share_in(&self, partition: &str) -> Share {
-        match (self.parent, partition) {
-            (None, _) => Share::WHOLE,
-            (_, "") => self.share,
-            _ => self.partition_shares.get(partition).copied().unwrap_or_default(),
-        }
-    }
-
     /// The fraction of it that masters may hold in a partition. `None` is no limit.
     pub fn master_fraction_in(&self, partition: &str) -> Option<f32> {
         self.settings.partitions.get(partition).and_then(|own| own.master_fraction).or(self.settings.master_fraction)
-    }
-
-    pub(super) fn largest_capacity(&self) -> f32 {
-        self.partition_shares.values().map(|share| share.capacity).fold(self.share.capacity, f32::max)
     }
 
     /// A child's access and default partition.
@@ -96,55 +91,22 @@ impl Queue {
         (access, child.default_partition.clone().or(inherited).unwrap_or_default())
     }
 
-    /// Gives root the whole of every partition that any queue has capacities in.
-    pub(super) fn take_all_partitions(&mut self, source: &QueueConfig) {
-        let mut unvisited = vec![source];
-        while let Some(queue) = unvisited.pop() {
-            unvisited.extend(&queue.children);
-            for name in queue.partitions.keys() {
-                let own = self.settings.partitions.entry(name.clone()).or_default();
-                own.capacity = Capacity::Percent(100.0);
-                self.partition_shares.insert(name.clone(), Share::WHOLE.part(1.0, own.maximum_percent));
-            }
+    pub(super) fn check_partitions(&self, parent: Option<&Queue>, errors: &mut Vec<ConfigError>) {
+        let beyond = parent.and_then(|parent| match self.settings.accessible_partitions.as_ref()? {
+            PartitionAccess::All => (parent.access != PartitionAccess::All).then_some("*"),
+            PartitionAccess::Only(own) => own.iter().map(Name::as_str).find(|name| !parent.access.includes(name)),
+        });
+        if let Some(name) = beyond {
+            let cause = format!("its parent may not use {name:?}");
+            errors.push(self.error("accessible-node-labels", cause, "list it on the parent too, or not here"));
         }
-    }
-
-    pub(super) fn divide_partitions(&self, children: &mut [Queue]) -> Result<(), ConfigError> {
-        for (name, own) in &self.settings.partitions {
-            let config = |child: &Queue| child.settings.partitions.get(name).copied();
-            let capacities: Vec<_> = children.iter().map(|child| config(child).unwrap_or_default().capacity).collect();
-            let share = self.partition_shares.get(name).copied().unwrap_or_default();
-            for (child, fraction) in children.iter_mut().zip(fractions(self, name, own.capacity, &capacities)?) {
-                if let Some(config) = config(child) {
-                    child.partition_shares.insert(name.clone(), share.part(fraction, config.maximum_percent));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn check_access(&self, parent: &Queue) -> Result<(), ConfigError> {
-        let beyond = match &self.settings.accessible_partitions {
-            None => None,
-            Some(PartitionAccess::All) => (parent.access != PartitionAccess::All).then_some("*"),
-            Some(PartitionAccess::Only(own)) => own.iter().map(Name::as_str).find(|name| !parent.access.includes(name)),
-        };
-        let fault = |name| self.error("accessible-node-labels", format!("its parent may not use {name:?}"));
-        beyond.map(fault).map_or(Ok(()), Err)
-    }
-
-    pub(super) fn check_partitions(&self) -> Result<(), ConfigError> {
         if self.is_leaf() && !self.access.includes(&self.default_partition) {
             let cause = format!("{:?} is not among its accessible-node-labels", self.default_partition);
-            return Err(self.error("default-node-label-expression", cause));
+            errors.push(self.error("default-node-label-expression", cause, "add it there, or name another"));
         }
         for (name, config) in &self.settings.partitions {
-            let setting = |setting: &str| format!("accessible-node-labels.{name}.{setting}");
-            check_capacity(self, &setting("capacity"), config.capacity)?;
-            self.check_within(&setting("maximum-capacity"), config.maximum_percent, 0.0, 100.0)?;
-            let masters = config.master_fraction.unwrap_or(0.0);
-            self.check_within(&setting("maximum-am-resource-percent"), masters, -1e6, 1e6)?;
+            let setting = || setting_in(name, "maximum-am-resource-percent");
+            errors.extend(self.out_of_range(setting, config.master_fraction.unwrap_or(0.0), -1e6, 1e6));
         }
-        Ok(())
     }
 }

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use super::ConfigError;
-
 /// Which of the permitted nodes that fit gets a container.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -49,10 +47,4 @@ impl Default for LocalityDelay {
 
 impl LocalityDelay {
     pub(super) const MAX_INTERVAL: Duration = Duration::from_secs(3600);
-
-    pub(super) fn check(&self) -> Result<(), ConfigError> {
-        let key = "yarn.scheduler.capacity.schedule-asynchronously.scheduling-interval-ms".into();
-        let too_long = self.offer_interval > Self::MAX_INTERVAL;
-        if too_long { Err(ConfigError { key, cause: "it must be at most an hour".into() }) } else { Ok(()) }
-    }
 }

@@ -1,157 +1,25 @@
-//! The queue tree, validated and flattened, with inherited settings filled in.
+//! The queue tree, flattened.
 
-use std::collections::BTreeMap;
-use std::ops::{Index, Range};
+use std::cmp::Reverse;
+use std::ops::Index;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
 
-use super::capacity::{check_capacity, fractions};
-use super::hadoop::queue_key;
-use super::{Config, ConfigError, PartitionAccess, QueueConfig, Share};
+use super::{ClusterSize, Config, ConfigError, Origin, Queue, QueueConfig, queue_key};
 use crate::{Name, Refusal, Resource};
 
-/// One queue of a [`QueueTree`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Queue {
-    /// Its full path, from `root`.
-    pub path: String,
-    /// Its parent's index. Root has none.
-    pub parent: Option<usize>,
-    /// Its children's indices, in the order that breaks ties between them in the default partition.
-    pub children: Range<usize>,
-    /// Its part of the default partition.
-    pub share: Share,
-    /// The partitions that it may use beside the default one.
-    pub access: PartitionAccess,
-    /// The partition of asks that name none.
-    pub default_partition: Name,
-    /// Its largest container.
-    pub maximum_allocation: Resource,
-    /// Its most unfinished apps.
-    pub maximum_applications: u32,
-    /// Whether it or a queue above it is stopped.
-    pub stopped: bool,
-    /// Its own settings, without the children.
-    pub settings: QueueConfig,
-    /// Its place among its siblings in the configuration.
-    pub(crate) listed_at: usize,
-    user_weights: Arc<BTreeMap<String, f32>>,
-    pub(super) partition_shares: BTreeMap<Name, Share>,
-}
-
-impl Queue {
-    /// Whether it takes apps rather than holding queues.
-    pub fn is_leaf(&self) -> bool {
-        self.children.is_empty()
-    }
-
-    /// The multiplier of a user's limit here.
-    pub fn user_weight(&self, user: &str) -> f32 {
-        self.user_weights.get(user).copied().unwrap_or(1.0)
-    }
-
-    /// The most unfinished apps that one user may have here.
-    pub fn maximum_applications_per_user(&self) -> u32 {
-        let all = self.maximum_applications;
-        let of_one = |factor| all as f32 * (self.settings.minimum_user_limit_percent / 100.0) * factor;
-        self.settings.user_limit_factor.map_or(all, |factor| all.min(of_one(factor) as u32))
-    }
-
-    pub(super) fn error(&self, setting: &str, cause: String) -> ConfigError {
-        ConfigError { key: queue_key(&self.path, setting), cause }
-    }
-
-    pub(super) fn check_within(&self, setting: &str, value: f32, least: f32, most: f32) -> Result<(), ConfigError> {
-        match (least..=most).contains(&value) {
-            true => Ok(()),
-            false => Err(self.error(setting, format!("{value} must lie from {least} to {most}"))),
-        }
-    }
-
-    fn check_settings(&self, config: &Config) -> Result<(), ConfigError> {
-        let settings = &self.settings;
-        let within = |setting: &str, value, least, most| self.check_within(setting, value, least, most);
-        check_capacity(self, "capacity", settings.capacity)?;
-        self.check_partitions()?;
-        within("maximum-capacity", settings.maximum_percent, 0.0, 1e6)?;
-        for (index, name) in config.resource_names().enumerate() {
-            let (own, cluster) = (self.maximum_allocation[index], config.maximum_allocation[index]);
-            if own > cluster {
-                return Err(
-                    self.error("maximum-allocation", format!("{name} of {own} exceeds the cluster's {cluster}"))
-                );
-            }
-        }
-        if self.is_leaf() {
-            let percent = settings.minimum_user_limit_percent;
-            within("minimum-user-limit-percent", percent, 0.0, 100.0)?;
-            within("user-limit-factor", settings.user_limit_factor.unwrap_or(0.0), 0.0, 1e12)?;
-            within("maximum-am-resource-percent", settings.master_fraction.unwrap_or(0.0), -1e6, 1e6)?;
-            for (user, &weight) in self.user_weights.iter() {
-                within(&format!("user-settings.{user}.weight"), weight, 0.0, (100.0 / percent).min(1e6))?;
-            }
-        }
-        Ok(())
-    }
-
-    fn check_names(&self, children: &[QueueConfig]) -> Result<(), ConfigError> {
-        let mut seen = HashSet::default();
-        for QueueConfig { name, .. } in children {
-            if name.is_empty() || name.contains('.') || name.len() > QueueTree::MAX_NAME_BYTES {
-                let most = QueueTree::MAX_NAME_BYTES;
-                return Err(self.error("queues", format!("the name {name:?} must have 1 to {most} bytes and no dot")));
-            }
-            if !seen.insert(name) {
-                return Err(self.error("queues", format!("{name} is listed twice")));
-            }
-        }
-        Ok(())
-    }
-
-    fn child(&self, index: usize, source: &QueueConfig, fraction: f32) -> Self {
-        let (access, default_partition) = self.inherit_partitions(source);
-        let mut user_weights = Arc::clone(&self.user_weights);
-        if !source.user_weights.is_empty() {
-            Arc::make_mut(&mut user_weights).extend(source.user_weights.clone());
-        }
-        Self {
-            path: format!("{}.{}", self.path, source.name),
-            parent: Some(index),
-            children: 0..source.children.len(),
-            share: self.share.part(fraction, source.maximum_percent),
-            access,
-            default_partition,
-            maximum_allocation: source.maximum_allocation.unwrap_or(self.maximum_allocation),
-            maximum_applications: 0,
-            stopped: source.stopped || self.stopped,
-            settings: without_children(source),
-            user_weights,
-            listed_at: 0,
-            partition_shares: BTreeMap::new(),
-        }
-    }
-}
-
-fn without_children(source: &QueueConfig) -> QueueConfig {
-    QueueConfig {
-        name: source.name.clone(),
-        user_weights: source.user_weights.clone(),
-        accessible_partitions: source.accessible_partitions.clone(),
-        default_partition: source.default_partition.clone(),
-        partitions: source.partitions.clone(),
-        children: Vec::new(),
-        ..*source
-    }
-}
-
-/// Every queue of a valid [`Config`]. Root is at index 0, and parents come before their children.
-#[derive(Clone, Debug)]
+/// A valid [`Config`], with every queue resolved. Root is at index 0, and parents come before their children.
+///
+/// Indices hold for one tree only. A reload, and each queue that is created or removed, makes another tree.
+#[derive(Clone, Debug, PartialEq)]
 pub struct QueueTree {
-    queues: Vec<Queue>,
+    pub(super) config: Arc<Config>,
+    pub(super) queues: Vec<Queue>,
+    /// Each parent's range holds its children's indices in the order that they were listed or created.
+    listed: Vec<u32>,
     /// Full paths and short names. A short name that several queues have maps to `None`.
-    by_name: HashMap<String, Option<usize>>,
+    by_name: HashMap<Name, Option<u32>>,
 }
 
 impl QueueTree {
@@ -166,67 +34,80 @@ impl QueueTree {
     /// The longest full path of a parent.
     pub const MAX_PATH_BYTES: usize = 2048;
 
-    pub(super) fn new(config: &Config) -> Result<Self, ConfigError> {
-        let source = &config.root;
-        let mut root = Queue {
-            path: "root".into(),
-            parent: None,
-            children: 0..source.children.len(),
-            share: Share::WHOLE.part(1.0, source.maximum_percent),
-            access: PartitionAccess::All,
-            default_partition: source.default_partition.clone().unwrap_or_default(),
-            maximum_allocation: source.maximum_allocation.unwrap_or(config.maximum_allocation),
-            maximum_applications: config.maximum_applications,
-            stopped: source.stopped,
-            settings: without_children(source),
-            user_weights: Arc::new(source.user_weights.clone()),
-            listed_at: 0,
-            partition_shares: BTreeMap::new(),
-        };
-        if root.is_leaf() {
-            return Err(root.error("queues", "root needs at least one queue beneath it".into()));
-        }
-        root.check_settings(config)?;
-        root.take_all_partitions(source);
-        let mut queues = vec![root];
-        let mut sources = vec![(source, 0)];
-        let mut index = 0;
-        while let Some(&(source, depth)) = sources.get(index) {
-            if !source.children.is_empty() {
-                let parent = &queues[index];
-                Self::check_size(&parent.path, depth + 1, source.children.len(), queues.len() + source.children.len())?;
-                parent.check_names(&source.children)?;
-                for child in &source.children {
-                    // A child's own fault explains more than the sum that it spoils.
-                    let child = parent.child(index, child, 0.0);
-                    child.check_access(parent)?;
-                    child.check_settings(config)?;
+    /// Fails only if the tree is too large to go on with. All other faults go to `errors`.
+    pub(super) fn new(mut config: Config, errors: &mut Vec<ConfigError>) -> Result<Self, ConfigError> {
+        let mut root = std::mem::replace(&mut config.root, QueueConfig::new("root", Default::default()));
+        root.take_all_partitions();
+        let (above_root, mut queues) = (Queue::above_root(&config), Vec::<Queue>::new());
+        let (mut unvisited, mut paths) = (vec![(root, None, 0)], HashSet::default());
+        while let Some((mut source, parent, depth)) = unvisited.pop() {
+            let (is_leaf, children) = (source.is_leaf(), std::mem::take(&mut source.children));
+            let above = parent.map(|parent: usize| &queues[parent]);
+            let queue = above.unwrap_or(&above_root).child(parent, Arc::new(source), is_leaf, Origin::Configured);
+            queue.check(above, &config, errors);
+            let name = &queue.settings.name;
+            errors.extend(match above {
+                None if is_leaf => Some(queue.error("queues", "root needs at least one queue beneath it", "list some")),
+                Some(above) if !paths.insert(queue.path.clone()) => {
+                    Some(above.error("queues", format!("{name} is listed twice"), "list it once"))
                 }
-                let capacities: Vec<_> = source.children.iter().map(|child| child.capacity).collect();
-                let fractions = fractions(parent, "", source.capacity, &capacities)?;
-                let child = |(child, fraction)| parent.child(index, child, fraction);
-                let mut children: Vec<_> = source.children.iter().zip(fractions).map(child).collect();
-                parent.divide_partitions(&mut children)?;
-                for (listed_at, child) in children.iter_mut().enumerate() {
-                    child.listed_at = listed_at;
-                    let share = (config.maximum_applications as f32 * child.largest_capacity()) as u32;
-                    child.maximum_applications = child.settings.maximum_applications.unwrap_or(share);
-                }
-                queues[index].children = queues.len()..queues.len() + children.len();
-                children.sort_by(|a, b| b.share.capacity.total_cmp(&a.share.capacity));
-                sources.extend(children.iter().map(|child| (&source.children[child.listed_at], depth + 1)));
-                queues.append(&mut children);
+                above => above.and_then(|above| Self::check_name(&above.path, name).err()),
+            });
+            if !children.is_empty() {
+                let count = queues.len() + unvisited.len() + children.len();
+                Self::check_size(&queue.path, depth + 1, children.len(), count)?;
             }
-            index += 1;
+            unvisited.extend(children.into_iter().rev().map(|child| (child, Some(queues.len()), depth + 1)));
+            queues.push(queue);
         }
-        // Root's own maximum scales its children's, but root itself may have everything.
-        queues[0].share = Share::WHOLE;
-        let mut by_name = HashMap::default();
-        for (index, queue) in queues.iter().enumerate() {
-            by_name.entry(queue.settings.name.clone()).and_modify(|found| *found = None).or_insert(Some(index));
+        let tree = Self::arrange(Arc::new(config), queues);
+        tree.check_families(&ClusterSize::default(), errors);
+        Ok(tree)
+    }
+
+    /// Lays out queues that name their parents by index, with root first and siblings in their listed order. One that
+    /// names no parent is left out, with all beneath it.
+    pub(super) fn arrange(config: Arc<Config>, source: Vec<Queue>) -> Self {
+        let mut families = vec![Vec::new(); source.len()];
+        for (index, queue) in source.iter().enumerate() {
+            queue.parent.into_iter().for_each(|parent| families[parent].push(index));
         }
-        by_name.extend(queues.iter().enumerate().map(|(index, queue)| (queue.path.clone(), Some(index))));
-        Ok(Self { queues, by_name })
+        let (mut order, mut listed, mut links) = (vec![(0, None)], vec![0], Vec::with_capacity(source.len()));
+        while let Some(&(old, _)) = order.get(links.len()) {
+            let mut family: Vec<_> = std::mem::take(&mut families[old]).into_iter().enumerate().collect();
+            // As a rule this is the order of ties, which spares each offer a lookup.
+            family.sort_by_cached_key(|&(_, child)| {
+                let capacity = &source[child].settings.capacity;
+                let amounts = capacity.amounts().unwrap_or(Resource::ZERO);
+                Reverse((amounts.memory_mb(), amounts.vcores(), capacity.fraction().max(capacity.weight()).to_bits()))
+            });
+            let children = order.len()..order.len() + family.len();
+            listed.resize(children.end, 0);
+            for (new, &(position, _)) in children.clone().zip(&family) {
+                listed[children.start + position] = new as u32;
+            }
+            order.extend(family.into_iter().map(|(_, child)| (child, Some(links.len()))));
+            links.push(children);
+        }
+        let mut source: Vec<_> = source.into_iter().map(Some).collect();
+        let place =
+            |((old, parent), children): ((usize, _), _)| Some(Queue { parent, children, ..source[old].take()? });
+        let queues: Vec<Queue> = order.into_iter().zip(links).filter_map(place).collect();
+        let mut by_name = HashMap::with_capacity(2 * queues.len());
+        for (index, queue) in (0..).zip(&queues) {
+            let short_name = queue.path.rsplit('.').next().unwrap_or_default();
+            by_name.entry(short_name.into()).and_modify(|found| *found = None).or_insert(Some(index));
+        }
+        by_name.extend((0..).zip(&queues).map(|(index, queue)| (queue.path.clone(), Some(index))));
+        Self { config, queues, listed, by_name }
+    }
+
+    /// The queues as [`QueueTree::arrange`] takes them, and where each has gone among those.
+    pub(super) fn unarranged(&self) -> (Vec<Queue>, Vec<usize>) {
+        let mut places = vec![0; self.queues.len()];
+        self.listed.iter().enumerate().for_each(|(place, &queue)| places[queue as usize] = place);
+        let moved = |queue: &Queue| Queue { parent: queue.parent.map(|parent| places[parent]), ..queue.clone() };
+        (self.listed.iter().map(|&queue| moved(&self.queues[queue as usize])).collect(), places)
     }
 
     /// Refuses a parent whose children would pass a limit of the tree's size.
@@ -237,13 +118,21 @@ impl QueueTree {
             (queues, Self::MAX_QUEUES, "queues"),
             (parent.len(), Self::MAX_PATH_BYTES, "bytes in a parent's path"),
         ];
-        match limits.into_iter().find(|&(found, most, _)| found > most) {
-            Some((_, most, what)) => Err(ConfigError {
-                key: queue_key(parent, "queues"),
-                cause: format!("at most {most} {what} are supported"),
-            }),
-            None => Ok(()),
-        }
+        limits.into_iter().find(|&(found, most, _)| found > most).map_or(Ok(()), |(_, most, what)| {
+            let cause = format!("at most {most} {what} are supported");
+            Err(ConfigError::new(queue_key(parent, "queues"), cause, "make the tree smaller"))
+        })
+    }
+
+    pub(super) fn check_name(parent: &str, name: &str) -> Result<(), ConfigError> {
+        let cause = || format!("a name has more than {} bytes", Self::MAX_NAME_BYTES);
+        let fault = || ConfigError::new(queue_key(parent, "queues"), cause(), "shorten it");
+        if name.len() > Self::MAX_NAME_BYTES { Err(fault()) } else { Ok(()) }
+    }
+
+    /// The settings that are not a queue's. Its `root` is empty.
+    pub fn config(&self) -> &Arc<Config> {
+        &self.config
     }
 
     /// All queues, by index.
@@ -251,10 +140,31 @@ impl QueueTree {
         &self.queues
     }
 
-    /// The index of the leaf with this full path or unambiguous short name.
+    /// A parent's children, in the order that they were listed or created.
+    pub fn children_as_listed(&self, parent: usize) -> impl DoubleEndedIterator<Item = usize> + Clone {
+        self.listed[self.queues[parent].children.clone()].iter().map(|&child| child as usize)
+    }
+
+    /// The index of the queue with this full path or unambiguous short name.
+    pub fn find(&self, name: &str) -> Result<usize, Refusal> {
+        match self.by_name.get(name) {
+            Some(&Some(index)) => Ok(index as usize),
+            Some(None) => Err(Refusal::AmbiguousQueue),
+            None => Err(Refusal::UnknownQueue),
+        }
+    }
+
+    /// The same for a leaf.
     pub fn find_leaf(&self, name: &str) -> Result<usize, Refusal> {
-        let index = self.by_name.get(name).ok_or(Refusal::UnknownQueue)?.ok_or(Refusal::AmbiguousQueue)?;
-        if self.queues[index].is_leaf() { Ok(index) } else { Err(Refusal::NotALeaf) }
+        let index = self.find(name)?;
+        let queue = &self.queues[index];
+        match queue.is_leaf() {
+            true => Ok(index),
+            false if queue.settings.forwards_apps => {
+                self.find_leaf(&format!("{}.{}-default", queue.path, queue.settings.name))
+            }
+            false => Err(Refusal::NotALeaf),
+        }
     }
 
     /// A queue's index, then its parent's, and so on up to root's.

@@ -1,13 +1,14 @@
-//! The life of an app: submission, the loss of its master, and its end.
+//! The life of an app: its attempts, the loss of its master, and its end.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use super::Ledger;
 use super::ask_list::AskName;
 use super::asks::Demand;
 use super::protocol::Session;
-use crate::snapshot::{AppRow, Blacklist, DEFAULT_PARTITION, NONE};
-use crate::{App, AppId, Refusal, ReleaseCause};
+use crate::snapshot::{AppRow, Blacklist, NONE};
+use crate::{AppId, Name, Queue, Refusal, ReleaseCause};
 
 /// In this order, what a commit touches comes first.
 #[repr(C)]
@@ -27,6 +28,12 @@ pub struct AppRecord {
     pub master_size: u32,
     /// Its asks after the first. Most apps have none, and so no tree.
     pub later_asks: BTreeMap<AskName, u32>,
+    /// Its turn, while a limit on parallel apps holds it back.
+    pub held: Option<u64>,
+    /// When its lifetime is over.
+    pub deadline: Option<Duration>,
+    /// Its user's.
+    pub groups: Box<[Name]>,
 }
 
 /// What few apps have.
@@ -55,55 +62,16 @@ impl AppRecord {
 }
 
 impl<const N: usize> Ledger<N> {
-    pub(super) fn submit(&mut self, app: App) -> Result<(), Refusal> {
-        if self.app_slots.contains_key(&app.id) {
-            return Err(Refusal::DuplicateApp);
-        }
-        let leaf = self.tree.find_leaf(&app.queue)? as u32;
-        let partition = app.partition.as_ref().map(|name| self.find_partition(name)).transpose()?;
-        let (master, master_partition) = match &app.master {
-            Some(size) => (
-                self.normalise(leaf, size, Some(self.tree[leaf as usize].maximum_allocation))?,
-                self.partition_for(leaf, partition, self.config.partitions.of_masters.as_deref())?,
-            ),
-            None => (self.measure.minimum, DEFAULT_PARTITION),
-        };
-        self.check_admission(leaf, &app.user)?;
-        self.absorb_cluster_change();
-        let default_priority = self.tree[leaf as usize].settings.default_app_priority;
-        self.arrivals += 1;
-        let row = AppRow {
-            arrival: self.arrivals,
-            priority: app.priority.unwrap_or(default_priority).min(self.config.maximum_app_priority),
-            user: self.enrol(leaf, app.user),
-            ..AppRow::default()
-        };
-        let record = AppRecord {
-            row,
-            id: app.id,
-            extras: None,
-            first_container: NONE,
-            master_container: NONE,
-            has_master: app.master.is_some(),
-            has_asked: false,
-            partition,
-            master_partition,
-            master_size: self.size_index(master),
-            later_asks: BTreeMap::new(),
-        };
-        let slot = self.apps.insert(record).slot;
-        self.app_slots.insert(app.id, slot);
-        self.start_attempt(slot);
-        Ok(())
-    }
-
     pub(super) fn set_priority(&mut self, id: AppId, priority: i32) -> Result<(), Refusal> {
         let app = self.app_slot(id)?;
-        let is_waiting = !self.apps[app].row.activated;
+        let (record, leaf) = (&self.apps[app], Some(self.leaf_of(app) as usize));
+        let priority =
+            self.tree.priority_for(leaf, Some(priority), &self.users[record.row.user].name, &record.groups)?;
+        let is_waiting = !record.row.activated && record.held.is_none();
         if is_waiting {
             self.deactivate(app);
         }
-        self.apps[app].row.priority = priority.min(self.config.maximum_app_priority);
+        self.apps[app].row.priority = priority;
         if is_waiting {
             self.await_activation(app);
         }
@@ -116,6 +84,7 @@ impl<const N: usize> Ledger<N> {
         self.absorb_cluster_change();
         self.end_attempt(slot, ReleaseCause::AppFinished);
         self.withdraw(self.apps[slot].row.user);
+        self.apps[slot].deadline.map(|deadline| self.monitors.deadlines.remove(&(deadline, slot)));
         self.apps.remove(slot);
         Ok(())
     }
@@ -127,10 +96,9 @@ impl<const N: usize> Ledger<N> {
         self.start_attempt(app);
     }
 
-    fn start_attempt(&mut self, app: u32) {
+    pub(super) fn start_attempt(&mut self, app: u32) {
         self.changed.apps.insert(app);
-        self.await_activation(app);
-        self.activate_waiting(self.leaf_of(app));
+        self.run_or_hold(app);
         let AppRecord { has_master, master_size, master_partition: partition, .. } = self.apps[app];
         if has_master {
             let size = self.sizes[master_size as usize];
@@ -148,11 +116,14 @@ impl<const N: usize> Ledger<N> {
         while self.apps[app].first_container != NONE {
             self.end_container(self.apps[app].first_container, cause);
         }
-        self.deactivate(app);
+        let has_run = self.step_out(app);
         // The app's slot may name another user by the time that it is published.
         self.changed.users.insert(self.apps[app].row.user);
         self.changed.apps.insert(app);
         self.activate_waiting(self.leaf_of(app));
+        if has_run {
+            self.let_in_after(self.apps[app].row.user);
+        }
     }
 
     /// Also gives up the app's reservations on the nodes that the list bars.
@@ -175,6 +146,10 @@ impl<const N: usize> Ledger<N> {
     pub(super) fn asking_app_slot(&self, id: AppId) -> Result<u32, Refusal> {
         let app = self.app_slot(id)?;
         if self.apps[app].awaits_master() { Err(Refusal::AwaitingMaster) } else { Ok(app) }
+    }
+
+    pub(super) fn queue_of(&self, app: u32) -> &Queue {
+        &self.tree[self.leaf_of(app) as usize]
     }
 
     pub(super) fn leaf_of(&self, app: u32) -> u32 {

@@ -4,7 +4,7 @@ use super::Ledger;
 use super::ask_list::AskName;
 use crate::places::{CountedRow, Places};
 use crate::rules::Vector;
-use crate::{AppId, Ask, Locality, Preference, Refusal, Resource, Task, TaskId, Want};
+use crate::{AppId, Ask, Locality, Preference, Queue, Refusal, Resource, Task, TaskId, Want};
 
 /// All that an ask wants.
 pub struct Demand<const N: usize> {
@@ -26,7 +26,7 @@ impl<const N: usize> Ledger<N> {
     }
 
     pub(super) fn check_ask(&self, app: u32, ask: &Ask) -> Result<Checked<N>, Refusal> {
-        let leaf = self.leaf_of(app);
+        let leaf = self.queue_of(app);
         let only_lowers = match &ask.want {
             Want::Counted { rows, .. } if rows.iter().any(|row| row.location == "*") => {
                 return Err(Refusal::AnywhereAsName);
@@ -36,7 +36,7 @@ impl<const N: usize> Ledger<N> {
         };
         let size = match only_lowers {
             // An ask that no node could hold any more must still be cancellable.
-            true => self.check_size(&ask.size, &self.tree[leaf as usize].maximum_allocation).map(|()| Vector::ZERO)?,
+            true => self.check_size(&ask.size, &leaf.maximum_allocation).map(|()| Vector::ZERO)?,
             false => self.normalise(leaf, &ask.size, None)?,
         };
         Ok((size, self.partition_for(leaf, self.apps[app].partition, ask.partition.as_deref())?))
@@ -44,9 +44,14 @@ impl<const N: usize> Ledger<N> {
 
     /// Checks a size against the leaf's maximum allocation and rounds it. Rounding stops at `cap`, or else at the
     /// cluster's maximum allocation; it stops at the largest node either way.
-    pub(super) fn normalise(&self, leaf: u32, asked: &Resource, cap: Option<Resource>) -> Result<Vector<N>, Refusal> {
+    pub(super) fn normalise(
+        &self,
+        leaf: &Queue,
+        asked: &Resource,
+        cap: Option<Resource>,
+    ) -> Result<Vector<N>, Refusal> {
         let on_a_node = |maximum: &Resource| Resource::from_fn(|i| maximum[i].min(self.cluster.largest(i)));
-        self.check_size(asked, &on_a_node(&self.tree[leaf as usize].maximum_allocation))?;
+        self.check_size(asked, &on_a_node(&leaf.maximum_allocation))?;
         let cap = on_a_node(&cap.unwrap_or(self.config.maximum_allocation));
         Ok(self.measure.normalise(self.measure.project(asked), self.measure.project(&cap)))
     }

@@ -21,7 +21,9 @@ impl<const N: usize> Ledger<N> {
     pub(super) fn accept(&self, proposal: &Proposal) -> Result<(), Rejection> {
         // An ask is removed when its count reaches 0, its size or partition changes, or its attempt ends.
         let ask = self.asks.get(proposal.ask).ok_or(Rejection::AskGone)?;
-        require(self.apps[ask.row.app].row.activated, Rejection::AskGone)?;
+        // An app that has moved keeps its reservations while it waits to be activated again.
+        let fulfils = || proposal.gives_up == proposal.node.slot && proposal.gives_up != NONE;
+        require(self.apps[ask.row.app].row.activated || fulfils(), Rejection::AskGone)?;
         let is_held = proposal.gives_up == NONE || self.nodes[proposal.gives_up].reserved_for == proposal.ask.slot;
         require(is_held, Rejection::AlreadyReleased)?;
         match proposal.action {
@@ -123,13 +125,13 @@ impl<const N: usize> Ledger<N> {
     fn grant(&mut self, proposal: &Proposal) -> Key {
         let (slot, node) = (proposal.ask.slot, proposal.node.slot);
         let ask = &mut self.asks[slot];
-        let (app, size, partition) = (ask.row.app, ask.row.size, ask.row.partition);
+        let (app, partition) = (ask.row.app, ask.row.partition);
         let (collects, mut receipt) = (self.apps[app].session().is_some(), None);
         let task = ask.places.as_mut().and_then(|places| {
             receipt = collects.then(|| Box::new(places.receipt(proposal.claim)));
             places.take(proposal.claim)
         });
-        let container = self.record_container(node, app, size);
+        let container = self.record_container(node, slot);
         let grant = self.describe(proposal, container, task);
         self.outbox.records.push(Record::Granted(grant));
         if collects {

@@ -6,7 +6,7 @@ use super::Ledger;
 use crate::api::delivery::Record;
 use crate::rules::Vector;
 use crate::slab::Slab;
-use crate::snapshot::{Key, NONE, linked};
+use crate::snapshot::{AskRow, DEFAULT_PARTITION, Key, NONE, linked};
 use crate::{ContainerId, ReleaseCause, UnreserveCause};
 
 const ON_NODE: usize = 0;
@@ -27,6 +27,26 @@ pub struct ContainerRecord {
     pub app: u32,
     pub size: u32,
     links: [Link; 2],
+}
+
+/// The ask that a container answered, and when.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub request_id: u64,
+    pub priority: i32,
+    /// Twice its serial number, plus 1 if it was asked for in the default partition.
+    stamp: u32,
+}
+
+impl Origin {
+    /// How many were made since. This starts again after two billion, which can only upset an order of victims.
+    pub fn age(&self, serial: u32) -> u32 {
+        (serial << 1 | 1).wrapping_sub(self.stamp | 1) >> 1
+    }
+
+    pub fn asked_for_default_partition(&self) -> bool {
+        self.stamp & 1 == 1
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -83,24 +103,40 @@ impl<const N: usize> Ledger<N> {
         let most =
             (0..N).filter_map(|i| measure.total.0[i].checked_div(measure.minimum.0[i])).fold(MOST_RESERVED, i64::min);
         self.containers.reserve(most as usize);
+        _ = self.origins.try_reserve((most as usize).saturating_sub(self.origins.len()));
     }
 
     /// Records a container. The caller does the accounting.
     #[inline(always)]
-    pub(super) fn record_container(&mut self, node: u32, app: u32, size: u32) -> Key {
+    pub(super) fn record_container(&mut self, node: u32, ask: u32) -> Key {
+        let AskRow { app, size, .. } = self.asks[ask].row;
         let (on_node, of_app) = (&mut self.nodes[node].first_container, &mut self.apps[app].first_container);
         let links = [Link { previous: NONE, next: *on_node }, Link { previous: NONE, next: *of_app }];
         let key = self.containers.insert(ContainerRecord { node, app, size, links });
         self.containers.push_front(ON_NODE, on_node, key.slot);
         self.containers.push_front(OF_OWNER, of_app, key.slot);
+        self.note_origin(key.slot, ask);
         key
     }
 
-    pub(super) fn record_reservation(&mut self, node: u32, ask: u32) -> Key {
-        let ask = &mut self.asks[ask];
+    #[inline(always)]
+    fn note_origin(&mut self, slot: u32, ask: u32) {
+        self.serial = self.serial.wrapping_add(1);
+        let ask = &self.asks[ask];
+        let stamp = self.serial << 1 | u32::from(ask.row.partition == DEFAULT_PARTITION);
+        let origin = Origin { request_id: ask.name.request_id, priority: ask.name.priority, stamp };
+        match self.origins.get_mut(slot as usize) {
+            Some(reused) => *reused = origin,
+            None => self.origins.push(origin),
+        }
+    }
+
+    pub(super) fn record_reservation(&mut self, node: u32, slot: u32) -> Key {
+        let ask = &mut self.asks[slot];
         let links = [Link { previous: RESERVATION, next: NONE }, Link { previous: NONE, next: ask.first_reservation }];
         let key = self.containers.insert(ContainerRecord { node, app: ask.row.app, size: ask.row.size, links });
         self.containers.push_front(OF_OWNER, &mut ask.first_reservation, key.slot);
+        self.note_origin(key.slot, slot);
         key
     }
 
@@ -112,6 +148,13 @@ impl<const N: usize> Ledger<N> {
     /// The latest first.
     pub(super) fn reserved_nodes(&self, ask: u32) -> impl Iterator<Item = u32> {
         self.containers.list(OF_OWNER, self.asks[ask].first_reservation).map(|slot| self.containers[slot].node)
+    }
+
+    /// An app's containers, the latest first, and then its reservations.
+    pub(super) fn holdings_of(&self, app: u32) -> impl Iterator<Item = u32> {
+        let reservations =
+            self.asks_of(app).flat_map(|ask| self.containers.list(OF_OWNER, self.asks[ask].first_reservation));
+        self.containers.list(OF_OWNER, self.apps[app].first_container).chain(reservations)
     }
 
     /// The slot of a container or a reservation that still takes room.
@@ -126,7 +169,7 @@ impl<const N: usize> Ledger<N> {
     }
 
     #[inline]
-    fn is_reservation(&self, slot: u32) -> bool {
+    pub(super) fn is_reservation(&self, slot: u32) -> bool {
         self.containers[slot].links[ON_NODE].previous == RESERVATION
     }
 

@@ -83,7 +83,7 @@ mod tests {
     #[test]
     fn names_that_nothing_refers_to_are_forgotten_and_the_others_stay() {
         let config = Config::new([QueueConfig::new("a", Capacity::Percent(100.0))]);
-        let mut ledger = Ledger::<2>::new(&config, Arc::new(config.resolve().unwrap()));
+        let mut ledger = Ledger::<2>::new(Arc::new(config.resolve().unwrap()));
         let ask = |id, rows| Command::Ask(AppId(1), Ask::preferring(Resource::new(1, 1), 1, rows).request_id(id));
         let first = vec![Command::Submit(App::new(AppId(1), "a", "u")), ask(0, vec![Preference::new("kept", 1)])];
         ledger.execute(Ticket(0), first);

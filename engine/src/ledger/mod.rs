@@ -3,18 +3,25 @@
 //! Commands come in through [`Ledger::execute`], proposals through [`Ledger::commit`], and changes go out through
 //! [`Ledger::publish`]. Each submodule holds one kind of record and the commands that change it.
 
+mod activation;
 mod admission;
 mod apps;
 mod ask_list;
 mod asks;
+mod census;
 mod commit;
 mod containers;
+mod evictions;
 mod locations;
+mod monitors;
+mod moving;
 mod nodes;
 mod outside;
+mod parallel;
 mod partitions;
 mod protocol;
 mod publish;
+mod queues;
 mod reservations;
 mod resize;
 mod status;
@@ -22,18 +29,20 @@ mod timers;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use foldhash::HashMap;
 
 use crate::api::delivery::{Delivery, Record};
 use crate::places::{Places, RowScratch, Topology};
+use crate::preemption::Mark;
 use crate::rules::{Measure, ROOT, Vector};
 use crate::slab::{Slab, SlotSet};
-use crate::{AppId, Command, Config, Event, NodeChoice, NodeId, QueueTree, Refusal, Ticket};
+use crate::{AppId, Command, Config, ContainerId, Event, NodeChoice, NodeId, QueueTree, Refusal, Ticket};
 
 pub struct Ledger<const N: usize> {
-    /// Without its queues, which are in `tree`.
-    config: Config,
+    /// That of `tree`.
+    config: Arc<Config>,
     tree: Arc<QueueTree>,
     /// For the cluster as a whole.
     measure: Measure<N>,
@@ -48,6 +57,9 @@ pub struct Ledger<const N: usize> {
     /// Numbers apps and increases in the order that they came.
     arrivals: u64,
     users: Slab<admission::UserRecord<N>>,
+    parallel: parallel::Parallel,
+    /// By queue index: the most unfinished apps. It is emptied whenever that may have changed.
+    application_limits: Vec<u32>,
     /// By queue index; those of parents are unused.
     leaves: Vec<admission::LeafRecord<N>>,
     asks: Slab<ask_list::AskRecord<N>>,
@@ -63,9 +75,18 @@ pub struct Ledger<const N: usize> {
     sizes: Vec<Vector<N>>,
     size_indices: HashMap<Vector<N>, u32>,
     containers: Slab<containers::ContainerRecord>,
+    /// By container slot. Only preemption reads these, so they stay out of the cache lines that a release touches.
+    origins: Vec<containers::Origin>,
+    /// Numbers containers and reservations in the order that they were made. It wraps.
+    serial: u32,
+    /// By node, for those that are reserved: since when.
+    reserved_since: Vec<Duration>,
     /// By container slot, for those few that have been launched or resized.
     container_notes: HashMap<u32, containers::Notes>,
     pub timers: timers::Timers,
+    pub monitors: monitors::Monitors,
+    /// The containers that preemption has chosen. Some may have ended since.
+    marks: HashMap<ContainerId, Mark>,
     changed: publish::Changed,
     held: bool,
     /// Events that the committer has yet to hand over.
@@ -73,10 +94,10 @@ pub struct Ledger<const N: usize> {
 }
 
 impl<const N: usize> Ledger<N> {
-    pub fn new(config: &Config, tree: Arc<QueueTree>) -> Self {
+    pub fn new(tree: Arc<QueueTree>) -> Self {
         let mut ledger = Self {
-            config: config.without_queues(),
-            measure: Measure::new(config),
+            config: Arc::clone(tree.config()),
+            measure: Measure::new(tree.config()),
             partitions: Vec::new(),
             nodes: Slab::default(),
             node_slots: HashMap::default(),
@@ -87,7 +108,9 @@ impl<const N: usize> Ledger<N> {
             app_slots: HashMap::default(),
             arrivals: 0,
             users: Slab::default(),
-            leaves: (0..tree.queues().len()).map(|queue| admission::LeafRecord::new(&tree, queue)).collect(),
+            parallel: parallel::Parallel::new(&tree),
+            application_limits: Vec::new(),
+            leaves: queues::arranged_leaves(&tree, Vec::new(), &[]),
             asks: Slab::default(),
             dormant_rows: BTreeMap::new(),
             row_scratch: RowScratch::default(),
@@ -97,8 +120,13 @@ impl<const N: usize> Ledger<N> {
             sizes: Vec::new(),
             size_indices: HashMap::default(),
             containers: Slab::default(),
+            origins: Vec::new(),
+            serial: 0,
+            reserved_since: Vec::new(),
             container_notes: HashMap::default(),
             timers: timers::Timers::default(),
+            monitors: monitors::Monitors::default(),
+            marks: HashMap::default(),
             changed: publish::Changed::default(),
             held: false,
             outbox: Delivery::default(),
@@ -113,12 +141,15 @@ impl<const N: usize> Ledger<N> {
     /// Carries out a whole batch, in order.
     pub fn execute(&mut self, ticket: Ticket, commands: Vec<Command>) {
         for (index, command) in commands.into_iter().enumerate() {
+            use Command::{Hold, Inspect, Resume, SetTime, SkipDelay};
+            self.monitors.changes += u64::from(!matches!(command, Hold | Inspect | Resume | SetTime(_) | SkipDelay));
             if let Err(reason) = self.execute_one(ticket, index, command) {
                 self.outbox.push_whole(Event::Refused { ticket, index, reason });
             }
         }
         self.absorb_cluster_change();
         self.forget_unused_locations();
+        self.schedule_monitors();
         self.outbox.records.push(Record::Applied(ticket));
         self.outbox.batches_applied += 1;
     }
@@ -130,7 +161,9 @@ impl<const N: usize> Ledger<N> {
             Command::UpdateNode(update) => self.update_node(&update)?,
             Command::RemoveNode(node) => self.remove_node(node)?,
             Command::SetSchedulable(node, schedulable) => self.set_schedulable(node, schedulable)?,
+            Command::Reload(tree) => self.reload(&tree)?,
             Command::Submit(app) => self.submit(app)?,
+            Command::Move(app, queue) => self.move_app(app, &queue)?,
             Command::SetPriority(app, priority) => self.set_priority(app, priority)?,
             Command::Finish(app) => self.finish(app)?,
             Command::Ask(app, ask) => self.ask(app, &ask)?,
@@ -145,8 +178,9 @@ impl<const N: usize> Ledger<N> {
                 let status = self.status();
                 self.outbox.push_whole(Event::Inspected(Arc::new(status)));
             }
-            Command::SetTime(now) if self.timers.is_manual => _ = self.advance_time(now),
-            Command::SetTime(_) => return Err(Refusal::ClockNotManual),
+            Command::SetTime(_) | Command::SkipDelay if !self.timers.is_manual => return Err(Refusal::ClockNotManual),
+            Command::SetTime(now) => _ = self.advance_time(now),
+            Command::SkipDelay => self.skip_delay(),
             Command::Hold => self.held = true,
             Command::Resume => self.held = false,
         }
@@ -183,6 +217,6 @@ impl<const N: usize> Ledger<N> {
     /// The dominant share of the cluster that is in use.
     pub fn fullness(&self) -> f64 {
         let used = self.partitions.iter().map(|partition| partition.usage.queues[ROOT as usize].used);
-        self.measure.dominant_share(used.fold(Vector::ZERO, |sum, used| sum + used))
+        self.measure.dominant_share(used.sum())
     }
 }

@@ -163,6 +163,7 @@ impl<const N: usize> Ledger<N> {
         self.free_room(slot, site.capacity - old.capacity);
         self.changed.sites.insert(slot);
         self.cluster.resized = true;
+        self.application_limits.clear();
     }
 
     /// Adds `amount`, which may be negative, to a node's free room, and notes the change.
@@ -187,7 +188,7 @@ impl<const N: usize> Ledger<N> {
     /// the limits or the batch ends.
     pub(super) fn absorb_cluster_change(&mut self) {
         if std::mem::take(&mut self.cluster.resized) {
-            let cluster = self.partitions.iter().fold(Vector::ZERO, |sum, partition| sum + partition.capacity);
+            let cluster = self.partitions.iter().map(|partition| partition.capacity).sum();
             self.measure.set_total(cluster);
             for partition in &mut self.partitions {
                 let total = partition.capacity;

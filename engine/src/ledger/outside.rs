@@ -24,7 +24,7 @@ impl<const N: usize> Ledger<N> {
         request: &CommitRequest,
     ) -> Result<(), Refusal> {
         let app = request.placement.and_then(|placement| self.app_slot(placement.app).ok());
-        let rounded = |(placement, app): (Placement, u32)| self.normalise(self.leaf_of(app), &placement.size, None);
+        let rounded = |(placement, app): (Placement, u32)| self.normalise(self.queue_of(app), &placement.size, None);
         let size = request.placement.zip(app).map(rounded).transpose()?;
         self.absorb_cluster_change();
         // The verdict goes ahead of the events that it explains.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::Ledger;
 use crate::rules::{Usage, Vector};
-use crate::snapshot::DEFAULT_PARTITION;
-use crate::{Name, Refusal};
+use crate::snapshot::{DEFAULT_PARTITION, SEVERAL_PARTITIONS};
+use crate::{ClusterSize, Name, Queue, Refusal};
 
 const MAX_PARTITIONS: u8 = 250;
 const MAX_NAME_BYTES: usize = 255;
@@ -57,7 +57,7 @@ impl<const N: usize> Ledger<N> {
 
     pub(super) fn open_partition(&mut self, name: Name, lends: bool) {
         let accounts = |lent| {
-            let mut usage = Usage::new(&self.config, Arc::clone(&self.tree), name.clone(), lent);
+            let mut usage = Usage::new(Arc::clone(&self.tree), name.clone(), lent);
             for (user, account) in (0..).zip(self.partitions.first().iter().flat_map(|default| &default.usage.users)) {
                 usage.open_user(user, account.leaf, account.weight);
                 usage.set_asking_apps(user, account.asking_apps);
@@ -84,8 +84,8 @@ impl<const N: usize> Ledger<N> {
     }
 
     /// The partition of an ask that names `asked`, from an app submitted to `of_app`.
-    pub(super) fn partition_for(&self, leaf: u32, of_app: Option<u8>, asked: Option<&str>) -> Result<u8, Refusal> {
-        let (queue, of_app) = (&self.tree[leaf as usize], of_app.map(|partition| self.partition_name(partition)));
+    pub(super) fn partition_for(&self, queue: &Queue, of_app: Option<u8>, asked: Option<&str>) -> Result<u8, Refusal> {
+        let of_app = of_app.map(|partition| self.partition_name(partition));
         let is_enforced = |name: Option<&str>| name.is_some_and(|name| self.config.partitions.enforced.contains(name));
         let named = if is_enforced(of_app) || is_enforced(asked) { of_app } else { asked.or(of_app) };
         let name = named.unwrap_or(&queue.default_partition);
@@ -96,9 +96,21 @@ impl<const N: usize> Ledger<N> {
     /// The partition that a leaf must ask in to get room on this node: the node's own, or else by borrowing.
     pub(super) fn partition_towards(&self, leaf: u32, node: u32) -> u8 {
         let partition = self.nodes[node].partition;
-        let name = self.partition_name(partition);
-        let queue = &self.tree[leaf as usize];
-        if queue.access.includes(name) && queue.share_in(name).maximum > 0.0 { partition } else { DEFAULT_PARTITION }
+        let has_a_share = self.partitions[partition as usize].usage.queues[leaf as usize].maximum != Vector::ZERO;
+        if has_a_share { partition } else { DEFAULT_PARTITION }
+    }
+
+    /// The partitions that an app has asked in.
+    pub(super) fn partitions_of(&self, app: u32) -> impl Iterator<Item = u8> {
+        let record = &self.apps[app];
+        let sole = Some(record.row.partition).filter(|&partition| partition != SEVERAL_PARTITIONS);
+        record.extras.iter().flat_map(|extras| &extras.partitions).copied().chain(sole)
+    }
+
+    pub(super) fn cluster_size(&self) -> ClusterSize {
+        let total =
+            |partition: &Partition<N>| (partition.usage.partition.clone(), self.measure.amounts(partition.capacity));
+        ClusterSize(self.partitions.iter().map(total).collect())
     }
 
     /// The accounts of the default partition. What does not depend on the partition is read from these.

@@ -10,14 +10,26 @@ use super::ask_list::AskName;
 use crate::api::delivery::Grant;
 use crate::places::Places;
 use crate::rules::Vector;
-use crate::snapshot::{Blacklist, SEVERAL_PARTITIONS};
-use crate::{Allocate, ContainerId, Refusal, ReleaseCause, Reply, Resized};
+use crate::snapshot::Blacklist;
+use crate::{Allocate, Ask, ContainerId, PreemptionNotice, Refusal, ReleaseCause, Reply, Resized, Want};
 
 /// Response ids wrap to 0 after this.
 const LAST_RESPONSE_ID: u32 = i32::MAX as u32;
 
 fn next_response_id(id: u32) -> u32 {
     id.wrapping_add(1) & LAST_RESPONSE_ID
+}
+
+/// The ask with each count lowered.
+fn lowered(ask: &Ask, by: u32) -> Ask {
+    let mut ask = ask.clone();
+    if let Want::Counted { count, rows, .. } = &mut ask.want {
+        count
+            .iter_mut()
+            .chain(rows.iter_mut().map(|row| &mut row.count))
+            .for_each(|count| *count = count.saturating_sub(by));
+    }
+    ask
 }
 
 struct Uncollected {
@@ -36,6 +48,7 @@ pub struct Session {
     granted: u64,
     uncollected: HashMap<ContainerId, Uncollected>,
     pub resized: Vec<Resized>,
+    pub warned: Vec<ContainerId>,
     finished: Vec<(ContainerId, ReleaseCause)>,
 }
 
@@ -75,10 +88,25 @@ impl<const N: usize> Ledger<N> {
                 self.end_container(slot, ReleaseCause::Released);
             }
         }
-        call.asks.iter().zip(checked).for_each(|(ask, checked)| self.change_ask(app, ask, checked));
+        let uncollected = if self.config.correct_asks { self.count_uncollected(app) } else { Default::default() };
+        for (ask, checked) in call.asks.iter().zip(checked) {
+            let on_their_way = uncollected.get(&(ask.priority, ask.request_id, checked.0));
+            self.change_ask(app, on_their_way.map(|&count| lowered(ask, count)).as_ref().unwrap_or(ask), checked);
+        }
         self.change_blacklist(app, call);
         Ok(self
             .collect(app, Reply { app: call.app, response_id: next_response_id(expected), errors, ..Reply::default() }))
+    }
+
+    /// By priority, request id and size.
+    fn count_uncollected(&mut self, app: u32) -> HashMap<(i32, u64, Vector<N>), u32> {
+        let mut counts = HashMap::default();
+        for Uncollected { grant, .. } in
+            self.apps[app].session().iter().flat_map(|session| session.uncollected.values())
+        {
+            *counts.entry((grant.priority, grant.request_id, self.sizes[grant.size as usize])).or_default() += 1;
+        }
+        counts
     }
 
     fn change_blacklist(&mut self, app: u32, call: &Allocate) {
@@ -102,7 +130,7 @@ impl<const N: usize> Ledger<N> {
 
     fn collect(&mut self, app: u32, reply: Reply) -> Arc<Reply> {
         self.absorb_cluster_change();
-        let headroom = self.measure.amounts(self.headroom(app));
+        let (headroom, preemption) = (self.measure.amounts(self.headroom(app)), self.take_notice(app));
         let session = self.apps[app].session().expect("the call has opened the session");
         let mut new: Vec<_> = std::mem::take(&mut session.uncollected).into_values().collect();
         new.sort_unstable_by_key(|uncollected| uncollected.sequence);
@@ -112,6 +140,7 @@ impl<const N: usize> Ledger<N> {
             resized: std::mem::take(&mut session.resized),
             finished: std::mem::take(&mut session.finished),
             headroom,
+            preemption,
             ..reply
         };
         Arc::clone(session.last_reply.insert(Arc::new(reply)))
@@ -119,11 +148,21 @@ impl<const N: usize> Ledger<N> {
 
     /// Summed over the partitions that the app has asked in.
     fn headroom(&self, app: u32) -> Vector<N> {
-        let record = &self.apps[app];
-        let sole = Some(record.row.partition).filter(|&partition| partition != SEVERAL_PARTITIONS);
-        let partitions = record.extras.iter().flat_map(|extras| &extras.partitions).copied().chain(sole);
-        let of_one = |partition: u8| self.partitions[partition as usize].usage.headroom_of_user(record.row.user);
-        partitions.fold(Vector::ZERO, |sum, partition| sum + of_one(partition))
+        let user = self.apps[app].row.user;
+        self.partitions_of(app).map(|partition| self.partitions[partition as usize].usage.headroom_of_user(user)).sum()
+    }
+
+    fn take_notice(&mut self, app: u32) -> Option<PreemptionNotice> {
+        let mut containers = std::mem::take(&mut self.apps[app].session()?.warned);
+        let slot_of = |id: ContainerId| self.container_slot(id).filter(|&slot| !self.is_stopping(slot));
+        containers.retain(|&id| slot_of(id).is_some());
+        containers.sort_unstable();
+        containers.dedup();
+        let total =
+            containers.iter().filter_map(|&id| slot_of(id)).map(|slot| self.sizes[self.containers[slot].size as usize]);
+        let count = self.measure.divide(total.sum(), self.measure.minimum).ceil() as u64;
+        let size = self.measure.granted(self.measure.minimum);
+        (!containers.is_empty()).then_some(PreemptionNotice { containers, size, count })
     }
 
     /// Notes for the next reply that a container has ended. If the app never collected it, it is wanted again.

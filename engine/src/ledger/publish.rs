@@ -1,5 +1,7 @@
 //! Turns the ledger's changes into rows.
 
+use std::sync::Arc;
+
 use super::Ledger;
 use crate::slab::SlotSet;
 use crate::snapshot::{CLOSED, NodeRow, Row, Snapshot, UserRow};
@@ -70,7 +72,8 @@ impl<const N: usize> Ledger<N> {
 
     /// Completes a snapshot with what its rows refer to, as it is now.
     pub fn attach(&self, snapshot: &mut Snapshot<N>) {
-        let Snapshot { rows, partitions, places, left, blacklists, .. } = snapshot;
+        let Snapshot { tree, rows, partitions, places, left, blacklists, .. } = snapshot;
+        *tree = Some(Arc::clone(&self.tree));
         partitions.clear();
         places.clear();
         left.clear();
@@ -101,7 +104,7 @@ impl<const N: usize> Ledger<N> {
         self.changed.nodes.len() + self.changed.asks.len() + self.changed.apps.len()
     }
 
-    /// A planner starts a new partition with nothing, so it needs every size, app and user again.
+    /// A planner starts a new partition or a new tree with nothing, so it needs every size, app and user again.
     pub(super) fn republish_demand(&mut self) {
         self.changed.published_sizes = 0;
         (0..self.apps.slots()).for_each(|app| self.changed.apps.insert(app));

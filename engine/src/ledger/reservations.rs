@@ -4,7 +4,7 @@ use super::Ledger;
 use super::ask_list::AskRecord;
 use crate::api::delivery::Record;
 use crate::places::{Claim, Places};
-use crate::snapshot::{Action, Key, NONE, Proposal};
+use crate::snapshot::{Action, Key, NONE, Proposal, entry};
 use crate::{Container, Event, UnreserveCause};
 
 impl<const N: usize> Ledger<N> {
@@ -15,6 +15,7 @@ impl<const N: usize> Ledger<N> {
         (self.nodes[node].reserved_for, self.nodes[node].reservation) = (ask, reservation.slot);
         self.asks[ask].row.reserved += 1;
         self.ties_to_nodes += 1;
+        *entry(&mut self.reserved_since, node) = self.monitors.now;
         // It may have been planned before room was freed, or come from outside.
         if self.asks[ask].size.fits(self.nodes[node].free) {
             self.ripening.insert(node);

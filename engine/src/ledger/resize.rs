@@ -32,7 +32,7 @@ impl<const N: usize> Ledger<N> {
         if request.version != notes.version {
             return Err(ResizeError::WrongVersion(notes.version));
         }
-        let size = self.normalise(self.leaf_of(app), &request.size, None).map_err(|_| ResizeError::InvalidSize)?;
+        let size = self.normalise(self.queue_of(app), &request.size, None).map_err(|_| ResizeError::InvalidSize)?;
         let change = size - self.sizes[self.containers[slot].size as usize];
         let (decrease, increase) = (change.each_min(Vector::ZERO), change.each_max(Vector::ZERO));
         notes.increase.map(|ask| self.remove_ask(ask));

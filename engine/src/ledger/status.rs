@@ -24,7 +24,7 @@ impl<const N: usize> Ledger<N> {
         let session = record.extras.as_ref().and_then(|extras| extras.session.as_ref());
         AppStatus {
             id: record.id,
-            queue: self.leaf_of(app) as usize,
+            queue: self.queue_of(app).path.clone(),
             priority: record.row.priority,
             running: record.row.activated && !record.awaits_master(),
             pending: asks().map(|ask| u64::from(ask.count)).sum(),

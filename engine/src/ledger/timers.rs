@@ -22,7 +22,9 @@ struct Timer {
 pub struct Timers {
     /// Whether only [`Command::SetTime`](crate::Command::SetTime) moves the time.
     pub is_manual: bool,
+    /// The time as delays have it: ahead of the clock by what has been skipped.
     now: Duration,
+    skipped: Duration,
     serial: u32,
     /// A timer that has been overtaken stays until it comes first.
     running: BinaryHeap<Reverse<Timer>>,
@@ -56,9 +58,14 @@ impl<const N: usize> Ledger<N> {
         self.changed.asks.insert(slot);
     }
 
-    /// When the next wait ends.
+    /// When, by the clock, the next wait ends.
     #[inline]
     pub fn next_deadline(&mut self) -> Option<Duration> {
+        self.next_due().map(|due| due.saturating_sub(self.timers.skipped))
+    }
+
+    #[inline]
+    fn next_due(&mut self) -> Option<Duration> {
         while let Some(&Reverse(Timer { due, serial, ask: (slot, generation), missed })) = self.timers.running.peek() {
             let still_waits = |ask: &AskRecord<N>| match missed {
                 Some(_) => ask.row.patience.is_waiting && ask.timers[0] == serial,
@@ -72,12 +79,26 @@ impl<const N: usize> Ledger<N> {
         None
     }
 
-    /// Returns whether any wait has ended.
+    /// Ends the next wait, without moving the clock.
+    pub fn skip_delay(&mut self) {
+        if let Some(due) = self.next_due() {
+            self.timers.skipped += due.saturating_sub(self.timers.now);
+            self.end_waits(due);
+        }
+    }
+
+    /// Moves the clock. Returns whether any wait has ended.
     #[inline]
     pub fn advance_time(&mut self, now: Duration) -> bool {
+        self.monitors.now = self.monitors.now.max(now);
+        self.end_waits(now.saturating_add(self.timers.skipped))
+    }
+
+    #[inline]
+    fn end_waits(&mut self, now: Duration) -> bool {
         self.timers.now = self.timers.now.max(now);
         let mut any_ended = false;
-        while self.next_deadline().is_some_and(|due| due <= self.timers.now)
+        while self.next_due().is_some_and(|due| due <= self.timers.now)
             && let Some(Reverse(Timer { ask: (slot, _), missed, .. })) = self.timers.running.pop()
         {
             let patience = &mut self.asks[slot].row.patience;

@@ -8,6 +8,7 @@ use super::division::Division;
 use super::link::Pace;
 use super::port::CommitterPort;
 use super::round::{Progress, Round};
+use super::survey::Survey;
 use super::{Layout, Timing};
 use crate::Event;
 use crate::api::delivery::Record;
@@ -27,10 +28,13 @@ pub struct Committer<const N: usize> {
     crew: Crew<N>,
     port: CommitterPort,
     round: Round,
+    survey: Survey,
     division: Division,
     divided: bool,
     /// Whether nothing more can be placed until a command comes or a delay ends.
     settled: bool,
+    /// Whether the caller has yet to be told so.
+    owes_settled: bool,
     timing: Timing,
     /// When the next delay ends, if the engine is settled but for that and has not said so.
     wake_at: Option<Duration>,
@@ -46,9 +50,11 @@ impl<const N: usize> Committer<N> {
             crew,
             port,
             round: Round::default(),
+            survey: Survey::default(),
             division: Division::new(layout.batch_size),
             divided: false,
             settled: true,
+            owes_settled: false,
             timing: layout.timing,
             wake_at: None,
             delivery_due: None,
@@ -60,29 +66,54 @@ impl<const N: usize> Committer<N> {
         Arc::clone(&self.port.bell)
     }
 
+    /// Moves the monitors' clock, under [`Timing::Skipping`].
+    pub fn tell_time(&mut self, now: impl FnOnce() -> Duration) {
+        if self.timing == Timing::Skipping {
+            self.ledger.monitors.now = now();
+        }
+    }
+
     /// Does a bounded amount of work. Returns false if there was none.
     pub fn step(&mut self, now: Duration) -> bool {
         let delay_ended = self.timing == Timing::Driven && self.ledger.advance_time(now) && !self.ledger.is_held();
-        let mut busy = delay_ended | self.take_commands();
+        let mut busy = delay_ended | self.take_commands() | self.ledger.run_monitors();
         if busy {
             self.unsettle();
         }
         busy |= self.crew.tend(&mut self.ledger);
-        if !self.settled && self.ledger.outbox.records.len() < DELIVERY_EVENTS {
+        busy |= self.tend_survey(now);
+        if !self.settled && self.has_room_for_events() {
             busy |= if self.round.is_open() { self.advance_round(now) } else { self.open_round(now) };
         }
-        busy | self.deliver(now)
+        busy | self.announce_settled() | self.deliver(now)
     }
 
     /// After a step that found no work: how long it may be until the next, if nothing rings.
     pub fn timeout(&self, now: Duration) -> Option<Duration> {
-        let deadlines = [self.delivery_due, self.wake_at, (!self.settled).then(|| self.crew.deadline())];
+        let monitors = self.ledger.next_monitor().filter(|_| self.timing == Timing::Driven);
+        let deadlines = [self.delivery_due, self.wake_at, monitors, (!self.settled).then(|| self.crew.deadline())];
         if self.wake_at.is_some_and(|wake_at| wake_at <= now) {
             return Some(Duration::ZERO);
         }
         // Any other deadline that has passed without effect is waiting for the reader, who will ring.
         let next = deadlines.into_iter().flatten().filter(|&deadline| deadline > now).min();
-        next.map(|deadline| deadline - now).or_else(|| (!self.crew.is_at_rest()).then(|| self.crew.patience()))
+        let outwaiting = (!self.crew.is_at_rest()).then(|| self.crew.patience());
+        next.map(|deadline| deadline - now).into_iter().chain(outwaiting).min()
+    }
+
+    fn has_room_for_events(&self) -> bool {
+        self.ledger.outbox.records.len() < DELIVERY_EVENTS
+    }
+
+    fn tend_survey(&mut self, now: Duration) -> bool {
+        // Under a manual clock, what a round of preemption sees must not depend on how placement was divided.
+        let is_a_pause = if self.timing == Timing::Manual { self.settled } else { !self.round.is_open() };
+        let (may_start, events) = (is_a_pause && self.has_room_for_events(), self.ledger.outbox.records.len());
+        let busy = self.survey.tend(&mut self.crew, &mut self.ledger, may_start, now);
+        if self.ledger.outbox.records.len() > events {
+            self.unsettle();
+        }
+        busy
     }
 
     fn take_commands(&mut self) -> bool {
@@ -92,7 +123,7 @@ impl<const N: usize> Committer<N> {
 
     /// Follows a change to the ledger that no proposal made.
     fn unsettle(&mut self) {
-        (self.settled, self.wake_at) = (false, None);
+        (self.settled, self.owes_settled, self.wake_at) = (false, false, None);
         if self.ledger.is_held() {
             self.round.close(&mut self.crew);
         } else {
@@ -115,7 +146,7 @@ impl<const N: usize> Committer<N> {
             if !self.crew.has_lost_patience(now) {
                 return false;
             }
-            self.crew.give_up_on_dismissed();
+            self.crew.give_up_on_finishing();
         }
         self.divided = divide && free > 1;
         if self.divided {
@@ -167,21 +198,32 @@ impl<const N: usize> Committer<N> {
 
     fn settle(&mut self, now: Duration) {
         match (self.ledger.next_deadline().filter(|_| !self.ledger.is_held()), self.timing) {
-            (Some(deadline), Timing::Skipping) => {
-                self.ledger.advance_time(deadline);
-                return;
-            }
+            (Some(_), Timing::Skipping) => return self.ledger.skip_delay(),
             (Some(deadline), Timing::Driven) => self.wake_at = Some(deadline),
-            (deadline, _) => {
-                deadline.into_iter().for_each(|deadline| self.ledger.outbox.push_whole(Event::Delayed(deadline)));
-                self.ledger.outbox.records.push(Record::Settled);
-            }
+            _ => self.owes_settled = true,
         }
         self.settled = true;
+        self.ledger.schedule_monitors();
+        self.announce_settled();
         self.division.note_settled(self.ledger.outbox.stats.accepted);
         self.deliver(now);
         // With a backlog, the next round is likely to be small and to need one worker.
         self.crew.catch_up(if self.ledger.has_backlog() { 1 } else { usize::MAX }, &mut self.ledger, now);
+    }
+
+    /// Under a manual clock, preemption that is due comes first. Under a running one, some might always be due.
+    fn announce_settled(&mut self) -> bool {
+        if !self.owes_settled || (self.timing == Timing::Manual && self.survey.is_pending(&self.ledger)) {
+            return false;
+        }
+        self.owes_settled = false;
+        if self.timing == Timing::Manual {
+            let delayed = self.ledger.next_deadline().filter(|_| !self.ledger.is_held()).map(Event::Delayed);
+            let due = self.ledger.next_monitor().filter(|&due| due > self.ledger.monitors.now).map(Event::Due);
+            due.into_iter().chain(delayed).for_each(|event| self.ledger.outbox.push_whole(event));
+        }
+        self.ledger.outbox.records.push(Record::Settled);
+        true
     }
 
     fn deliver(&mut self, now: Duration) -> bool {

@@ -8,6 +8,7 @@ use super::worker::Worker;
 use crate::Rejection;
 use crate::ledger::Ledger;
 use crate::planner::Lane;
+use crate::preemption::{Census, Findings};
 use crate::snapshot::Proposal;
 
 /// Added to the patience for each row of a snapshot, so that a worker is not given up on while it reads a large one.
@@ -20,6 +21,8 @@ enum Duty {
     Free,
     /// Its proposals feed a lane.
     Serving,
+    /// It is planning preemption.
+    Surveying,
     /// Its job has yet to end, but its proposals are void.
     Dismissed,
 }
@@ -65,6 +68,16 @@ impl<const N: usize> Seat<N> {
         self.taken += count;
     }
 
+    /// For a seat that is surveying. Taking them frees it.
+    pub fn findings(&mut self) -> Option<Findings> {
+        matches!(self.peek(), Next::Ended(_)).then(|| self.batch.findings.take())?
+    }
+
+    /// Whether its job will end without the committer's help.
+    fn is_finishing(&self) -> bool {
+        matches!(self.duty, Duty::Dismissed | Duty::Surveying)
+    }
+
     /// Whether a batch is waiting in its ring.
     pub fn has_spoken(&mut self) -> bool {
         self.link.has_batch()
@@ -75,7 +88,7 @@ impl<const N: usize> Seat<N> {
     }
 
     pub fn dismiss(&mut self) {
-        if self.duty == Duty::Serving {
+        if self.duty != Duty::Free {
             self.duty = Duty::Dismissed;
             self.stop();
         }
@@ -131,14 +144,14 @@ impl<const N: usize> Crew<N> {
         self.seats.iter().position(|seat| seat.duty == Duty::Free)
     }
 
-    /// Whether any of the first `wanted` workers that have not gone silent is dismissed, and so free in a moment.
+    /// Whether any of the first `wanted` workers that have not gone silent will be free in a moment.
     pub fn expects_a_worker(&self, wanted: usize) -> bool {
         let trusted = self.seats[..self.workers()].iter().filter(|seat| !seat.silent);
-        trusted.take(wanted).any(|seat| seat.duty == Duty::Dismissed)
+        trusted.take(wanted).any(Seat::is_finishing)
     }
 
-    pub fn give_up_on_dismissed(&mut self) {
-        self.seats.iter_mut().filter(|seat| seat.duty == Duty::Dismissed).for_each(Seat::give_up_on);
+    pub fn give_up_on_finishing(&mut self) {
+        self.seats.iter_mut().filter(|seat| seat.is_finishing()).for_each(Seat::give_up_on);
     }
 
     /// Whether no worker can be in the middle of anything that the committer must outwait.
@@ -167,6 +180,15 @@ impl<const N: usize> Crew<N> {
         seat.job.pace = pace;
         seat.link.send(&mut seat.job);
         seat.duty = Duty::Serving;
+    }
+
+    /// Gives a free seat a census to plan preemption on.
+    pub fn start_survey(&mut self, seat: usize, census: Census<N>, now: Duration) {
+        self.deadline = self.deadline.max(now + self.patience);
+        let seat = &mut self.seats[seat];
+        seat.job.census = Some(Box::new(census));
+        seat.link.send(&mut seat.job);
+        seat.duty = Duty::Surveying;
     }
 
     /// Brings the first `wanted` workers up to date while they are idle, so that the next round starts sooner.

@@ -1,13 +1,15 @@
 //! All that the committer and one worker share.
 //!
 //! Protocol: the committer sends a job only to a worker whose last job it has seen end. The worker answers with
-//! batches of proposals, the last of which says why it is the last. `stop` asks for that last batch early.
+//! batches of proposals, the last of which says why it is the last. `stop` asks for that last batch early. A job with a
+//! census gets one batch, with the findings.
 
 use std::sync::Arc;
 
 use crossbeam::utils::CachePadded;
 
 use crate::planner::{Halt, Lane};
+use crate::preemption::{Census, Findings};
 use crate::snapshot::{Proposal, Snapshot};
 use crate::sync::{AtomicBool, Consumer, Doorbell, Ordering, Producer, ring};
 
@@ -27,6 +29,8 @@ pub struct Job<const N: usize> {
     pub snapshot: Snapshot<N>,
     pub lane: Lane,
     pub pace: Pace,
+    /// With this, the job is to plan preemption on it, and the rest is unused.
+    pub census: Option<Box<Census<N>>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +44,7 @@ pub enum End {
 pub struct Batch {
     pub proposals: Vec<Proposal>,
     pub end: Option<End>,
+    pub findings: Option<Findings>,
 }
 
 #[derive(Default)]

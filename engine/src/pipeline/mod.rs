@@ -7,6 +7,7 @@ mod journal;
 mod link;
 mod port;
 mod round;
+mod survey;
 mod worker;
 
 use std::sync::Arc;
@@ -16,17 +17,17 @@ pub use committer::Committer;
 pub use port::{CallerPort, CommandPort};
 pub use worker::Worker;
 
+use crate::QueueTree;
 use crate::ledger::Ledger;
 use crate::planner::Planner;
 use crate::sync::Doorbell;
-use crate::{Config, QueueTree};
 
 /// What ends a locality delay.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Timing {
     /// The time that the driver gives to each step.
     Driven,
-    /// Having nothing else to place: the time then jumps ahead.
+    /// Having nothing else to place. The monitors follow [`Committer::tell_time`].
     Skipping,
     /// The time that the caller sets.
     Manual,
@@ -53,17 +54,17 @@ pub struct Pipeline<const N: usize> {
 }
 
 impl<const N: usize> Pipeline<N> {
-    pub fn new(config: &Config, tree: &Arc<QueueTree>, layout: Layout) -> Self {
+    pub fn new(tree: &Arc<QueueTree>, layout: Layout) -> Self {
         let bell = Arc::new(Doorbell::default());
         let hire = |_| {
             let (committer_end, worker_end) = link::link(Arc::clone(&bell));
-            (committer_end, Worker::new(Planner::new(config, Arc::clone(tree)), worker_end))
+            (committer_end, Worker::new(Planner::new(Arc::clone(tree)), worker_end))
         };
         let (links, mut workers): (Vec<_>, Vec<_>) = (0..=layout.workers).map(hire).unzip();
         let standby = workers.remove(layout.workers);
-        let (port, caller) = port::ports(bell, layout.command_capacity);
+        let (port, caller) = port::ports(bell, layout.command_capacity, Arc::clone(tree));
         let crew = crew::Crew::new(links, standby, layout.patience);
-        let committer = Committer::new(Ledger::new(config, Arc::clone(tree)), crew, port, layout);
+        let committer = Committer::new(Ledger::new(Arc::clone(tree)), crew, port, layout);
         Self { committer, workers, caller }
     }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use crate::api::delivery::{Delivery, Events, Record};
 use crate::sync::{AtomicU64, Consumer, Doorbell, Ordering, Producer, RwLock, channel, ring};
-use crate::{Command, Resource, Stats, Ticket};
+use crate::{Command, QueueTree, Resource, Stats, Ticket};
 
 /// The deliveries that the committer may be ahead of the reader.
 const RING_DELIVERIES: usize = if cfg!(loom) { 2 } else { 8 };
@@ -47,6 +47,7 @@ pub struct CallerPort {
     deliveries: Consumer<Delivery>,
     delivery: Delivery,
     sizes: Vec<Resource>,
+    pub tree: Arc<QueueTree>,
     applied: u64,
     settled: bool,
 }
@@ -70,6 +71,7 @@ impl CallerPort {
             self.commands.committer_bell.ring();
         }
         self.sizes.extend_from_slice(&self.delivery.new_sizes);
+        self.delivery.tree.take().into_iter().for_each(|tree| self.tree = tree);
         self.applied += self.delivery.batches_applied;
         self.settled = matches!(self.delivery.records.last(), Some(Record::Settled));
         Some(Events { records: self.delivery.records.iter(), whole: self.delivery.whole.iter(), sizes: &self.sizes })
@@ -108,7 +110,11 @@ impl CommitterPort {
     }
 }
 
-pub fn ports(committer_bell: Arc<Doorbell>, command_capacity: Option<usize>) -> (CommitterPort, CallerPort) {
+pub fn ports(
+    committer_bell: Arc<Doorbell>,
+    command_capacity: Option<usize>,
+    tree: Arc<QueueTree>,
+) -> (CommitterPort, CallerPort) {
     let (sender, receiver) = command_capacity.map_or_else(channel::unbounded, channel::bounded);
     let (producer, consumer) = ring(RING_DELIVERIES);
     let bell = Arc::new(Doorbell::default());
@@ -126,6 +132,6 @@ pub fn ports(committer_bell: Arc<Doorbell>, command_capacity: Option<usize>) -> 
             bell: committer_bell,
             caller_bell: Arc::clone(&bell),
         },
-        CallerPort { commands, bell, deliveries: consumer, delivery, sizes, applied: 0, settled: true },
+        CallerPort { commands, bell, deliveries: consumer, delivery, sizes, tree, applied: 0, settled: true },
     )
 }

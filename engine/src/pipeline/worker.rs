@@ -32,7 +32,7 @@ impl<const N: usize> Worker<N> {
     pub fn step(&mut self) -> bool {
         if !self.working {
             self.working = self.link.receive(&mut self.job);
-            if self.working {
+            if self.working && self.job.census.is_none() {
                 self.planner.begin(&self.job.snapshot, &self.job.lane);
                 self.job.snapshot.trim();
             }
@@ -42,16 +42,22 @@ impl<const N: usize> Worker<N> {
             return false;
         }
         self.planned.clear();
-        let limit = self.job.pace.budget.min(self.job.pace.batch_size as u64);
-        self.job.pace.budget -= limit;
-        // `stop` is read after planning, so that a steady stream of commands cannot keep every job from placing.
-        self.batch.end = match self.planner.plan(&mut self.planned, limit as usize) {
-            Err(halt) => Some(End::Halted(halt)),
-            Ok(()) => (self.job.pace.budget == 0 || self.link.is_told_to_stop()).then_some(End::Stopped),
-        };
+        self.batch.findings = self.job.census.take().map(|census| census.plan());
+        self.batch.end = if self.batch.findings.is_some() { Some(End::Stopped) } else { self.plan() };
         self.batch.proposals.clone_from(&self.planned);
         self.working = self.batch.end.is_none();
         self.link.send(&mut self.batch);
         true
+    }
+
+    /// Plans one batch, and says why it is the last if it is.
+    fn plan(&mut self) -> Option<End> {
+        let limit = self.job.pace.budget.min(self.job.pace.batch_size as u64);
+        self.job.pace.budget -= limit;
+        // `stop` is read after planning, so that a steady stream of commands cannot keep every job from placing.
+        match self.planner.plan(&mut self.planned, limit as usize) {
+            Err(halt) => Some(End::Halted(halt)),
+            Ok(()) => (self.job.pace.budget == 0 || self.link.is_told_to_stop()).then_some(End::Stopped),
+        }
     }
 }

@@ -31,7 +31,7 @@ impl Default for Host {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Topology<const N: usize> {
     /// By node slot.
     pub sites: Vec<Site<N>>,

@@ -18,9 +18,9 @@ use pool::Pool;
 pub use view::SHARD_NODES;
 use view::View;
 
+use crate::QueueTree;
 use crate::slab::SlotSet;
 use crate::snapshot::{Proposal, Snapshot};
-use crate::{Config, QueueTree};
 
 /// The part of the work that one planner does.
 #[derive(Clone, Debug, Default)]
@@ -51,8 +51,8 @@ pub struct Planner<const N: usize> {
 }
 
 impl<const N: usize> Planner<N> {
-    pub fn new(config: &Config, tree: Arc<QueueTree>) -> Self {
-        let view = View::new(config);
+    pub fn new(tree: Arc<QueueTree>) -> Self {
+        let view = View::new(Arc::clone(tree.config()));
         let mut planner = Self { tree, view, pools: Vec::new(), changed_apps: SlotSet::default() };
         planner.open_partition("".into(), false);
         planner

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use super::Planner;
 use super::pool::Pool;
-use crate::Name;
-use crate::rules::{Usage, Vector};
+use crate::rules::Usage;
 use crate::snapshot::{Row, Snapshot, entry};
+use crate::{Name, QueueTree};
 
 impl<const N: usize> Planner<N> {
     pub(super) fn refresh(&mut self, snapshot: &Snapshot<N>) {
+        if let Some(tree) = snapshot.tree.as_ref().filter(|tree| !Arc::ptr_eq(tree, &self.tree)) {
+            self.change_tree(tree);
+        }
         for (index, name, lends) in &snapshot.partitions {
             if *index as usize == self.view.partitions.len() {
                 self.open_partition(name.clone(), *lends);
@@ -23,6 +26,8 @@ impl<const N: usize> Planner<N> {
                     *entry(&mut self.view.apps, slot) = app;
                     self.changed_apps.insert(slot);
                 }
+                // It is of an earlier tree, and a later row replaces it.
+                Row::User(_, user) if user.leaf as usize >= self.tree.queues().len() => {}
                 Row::User(partition, user) => self.pools_of(partition).for_each(|pool| pool.set_user(&user)),
                 Row::Site(key, site) => self.view.set_site(key, site),
                 Row::Size(index, size) => {
@@ -40,13 +45,20 @@ impl<const N: usize> Planner<N> {
         // Rows refer to each other, so the order is mended only once all are in.
         self.view.attach(snapshot);
         if resized {
-            let cluster = self.view.partitions.iter().fold(Vector::ZERO, |sum, partition| sum + partition.total);
+            let cluster = self.view.partitions.iter().map(|partition| partition.total).sum();
             self.pools.iter_mut().for_each(|pool| pool.resize(&self.view, cluster));
         }
         while let Some(app) = self.changed_apps.pop() {
             self.pools.iter_mut().for_each(|pool| pool.refile(&self.view, app));
         }
         self.wake_pools();
+    }
+
+    /// Starts every pool afresh. The nodes and the asks stay.
+    #[cold]
+    fn change_tree(&mut self, tree: &Arc<QueueTree>) {
+        (self.tree, self.view.config) = (Arc::clone(tree), Arc::clone(tree.config()));
+        self.pools.iter_mut().for_each(|pool| *pool = pool.emptied_for(Arc::clone(tree)));
     }
 
     /// Hands the pools the room that has been freed, and lets them mend their orders.
@@ -59,8 +71,7 @@ impl<const N: usize> Planner<N> {
     pub(super) fn open_partition(&mut self, name: Name, lends: bool) {
         let index = self.view.open_partition();
         for lent in [false, true].into_iter().take(1 + usize::from(lends)) {
-            self.pools
-                .push(Pool::new(Usage::new(&self.view.config, Arc::clone(&self.tree), name.clone(), lent), index));
+            self.pools.push(Pool::new(Usage::new(Arc::clone(&self.tree), name.clone(), lent), index));
         }
     }
 

@@ -88,6 +88,20 @@ impl<const N: usize> Measure<N> {
         largest((0..N).map(|i| f64::from(amount.0[i] as f32) * self.per_rounded_total[i])) as f32
     }
 
+    /// `a` over `b`, by dominant shares. 0 where that is no number.
+    pub fn divide(&self, a: Vector<N>, b: Vector<N>) -> f32 {
+        let quotient = match self.calculator {
+            Calculator::Memory => a.memory_mb() as f32 / b.memory_mb() as f32,
+            Calculator::Dominant => (self.dominant_share(a) / self.dominant_share(b)) as f32,
+        };
+        if quotient.is_finite() { quotient } else { 0.0 }
+    }
+
+    /// The amounts of the types that the calculator looks at.
+    pub fn counted(&self, amount: Vector<N>) -> impl Iterator<Item = i64> {
+        amount.0.into_iter().take(self.counted)
+    }
+
     /// What to multiply each used amount by, so that the largest product is the use of `guarantee`.
     pub fn utilisation_scale(&self, guarantee: Vector<N>) -> [f64; N] {
         let share = match self.calculator {
@@ -110,6 +124,10 @@ impl<const N: usize> Measure<N> {
 
     #[inline(never)]
     fn compare_exactly(&self, a: Vector<N>, b: Vector<N>) -> Ordering {
+        if self.total == Vector::ZERO {
+            // One side wins only by being greater somewhere and smaller nowhere.
+            return b.fits(a).cmp(&a.fits(b));
+        }
         let shares = |amount: Vector<N>| {
             let mut shares: [f64; N] = std::array::from_fn(|i| match self.total.0[i] {
                 0 => f64::NEG_INFINITY,
@@ -152,14 +170,17 @@ impl<const N: usize> Measure<N> {
     /// `amount` times `factor`, rounded up to the minimum allocation.
     #[inline]
     pub fn multiply_up(&self, amount: Vector<N>, factor: f32) -> Vector<N> {
-        let product = amount.map(|amount| {
-            let exact = amount as f64 * f64::from(factor);
-            match self.calculator {
-                Calculator::Memory => (exact + 0.5) as i64,
-                Calculator::Dominant => ceiling(exact as f32),
-            }
-        });
-        self.round_up(product.each_min(Vector::VAST))
+        self.round_up(amount.map(|amount| self.whole_product(amount, factor.into())).each_min(Vector::VAST))
+    }
+
+    /// `amount` times `factor`, made a whole number as the calculator does it.
+    #[inline]
+    pub fn whole_product(&self, amount: i64, factor: f64) -> i64 {
+        let exact = amount as f64 * factor;
+        match self.calculator {
+            Calculator::Memory => (exact + 0.5) as i64,
+            Calculator::Dominant => ceiling(exact as f32),
+        }
     }
 
     /// The size that an ask for `asked` gets, where nothing above `maximum` is handed out.

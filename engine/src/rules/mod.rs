@@ -12,5 +12,5 @@ pub use delay::{Loan, Patience, Thresholds};
 pub use master_limit::MasterLimits;
 pub use measure::Measure;
 pub use order::{AppKey, QueueKey, QueueRank, app_key};
-pub use usage::{ROOT, Room, Usage};
+pub use usage::{QueueAccount, ROOT, Room, Usage};
 pub use vector::Vector;

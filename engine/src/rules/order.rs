@@ -1,5 +1,7 @@
 //! Who goes first, as integer keys: the lowest wins.
 
+use std::cmp::Reverse;
+
 use crate::{AppOrder, QueueOrder, QueueTree};
 
 /// An app's place in its leaf.
@@ -24,28 +26,32 @@ pub fn app_key(order: AppOrder, priority: i32, arrival: u64, used_mb: u64, pendi
 /// or over the guarantee (1), rank by priority (15), utilisation (31), position in ties (15).
 pub type QueueKey = u64;
 
-/// The part of a queue's key in one partition that only a new configuration changes.
+/// The part of a queue's key in one partition that its use does not change.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct QueueRank(u64);
 
 impl QueueRank {
-    /// The rank of every queue, by index.
-    pub fn of_all(tree: &QueueTree, partition: &str) -> Vec<Self> {
+    /// The rank of every queue, by index, given their guarantees as fractions of the partition.
+    pub fn of_all(tree: &QueueTree, partition: &str, fractions: &[f32]) -> Vec<Self> {
         let mut ranks = vec![Self::default(); tree.queues().len()];
-        for parent in tree.queues() {
+        for (index, parent) in tree.queues().iter().enumerate().filter(|(_, queue)| !queue.is_leaf()) {
             let priority = |child: usize| match parent.settings.queue_order {
                 QueueOrder::Utilization => 0,
                 QueueOrder::PriorityUtilization => tree[child].settings.priority,
             };
             let mut priorities: Vec<i32> = parent.children.clone().map(priority).collect();
             priorities.sort_unstable_by(|a, b| b.cmp(a));
-            let with_capacity = |child: usize| (child, tree[child].share_in(partition).capacity);
-            let mut children: Vec<_> = parent.children.clone().map(with_capacity).collect();
-            children.sort_by(|a, b| b.1.total_cmp(&a.1).then(tree[a.0].listed_at.cmp(&tree[b.0].listed_at)));
-            for (position, (child, capacity)) in (0..).zip(children) {
+            let mut children: Vec<_> = tree.children_as_listed(index).collect();
+            children.sort_by_cached_key(|&child| {
+                let written =
+                    tree[child].settings.capacities_in(partition).and_then(|(capacity, _)| capacity.amounts());
+                Reverse(written.map_or((0, 0, fractions[child].to_bits()), |own| (own.memory_mb(), own.vcores(), 0)))
+            });
+            for (position, child) in (0..).zip(children) {
                 let barred = u64::from(!tree[child].access.includes(partition));
                 let outranked_by = priorities.partition_point(|&other| other > priority(child)) as u64;
-                ranks[child] = Self(barred << 63 | u64::from(capacity == 0.0) << 62 | outranked_by << 46 | position);
+                ranks[child] =
+                    Self(barred << 63 | u64::from(fractions[child] == 0.0) << 62 | outranked_by << 46 | position);
             }
         }
         ranks

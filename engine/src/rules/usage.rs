@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Vector;
 use super::measure::{Measure, largest};
 use super::user_limit::{LeafAccount, UserAccount};
-use crate::{Config, Name, QueueTree};
+use crate::{Name, QueueTree};
 
 /// The index of the root queue.
 pub const ROOT: u32 = 0;
@@ -41,14 +41,16 @@ pub struct Usage<const N: usize> {
     /// How far the two can disagree: the least of the partition's shares of the cluster, over the greatest.
     pub(super) likeness: f64,
     pub queues: Vec<QueueAccount<N>>,
-    /// By queue index; those of parents are unused.
+    /// Each queue's guarantee as a fraction of the partition.
+    pub fractions: Vec<f32>,
+    /// By queue index; of those of parents, only the guarantee is used.
     pub(super) leaves: Vec<LeafAccount<N>>,
     /// One for each user in each leaf.
     pub users: Vec<UserAccount<N>>,
 }
 
 impl<const N: usize> Usage<N> {
-    pub fn new(config: &Config, tree: Arc<QueueTree>, partition: Name, lent: bool) -> Self {
+    pub fn new(tree: Arc<QueueTree>, partition: Name, lent: bool) -> Self {
         let account = |queue: &crate::Queue| QueueAccount {
             used: Vector::ZERO,
             maximum: Vector::ZERO,
@@ -58,10 +60,11 @@ impl<const N: usize> Usage<N> {
         Self {
             partition,
             lent,
-            measure: Measure::new(config),
-            cluster: Measure::new(config),
+            measure: Measure::new(tree.config()),
+            cluster: Measure::new(tree.config()),
             likeness: 1.0,
             queues: tree.queues().iter().map(account).collect(),
+            fractions: vec![0.0; tree.queues().len()],
             leaves: vec![LeafAccount::default(); tree.queues().len()],
             users: Vec::new(),
             tree,
@@ -75,18 +78,27 @@ impl<const N: usize> Usage<N> {
         let shares = (0..N).filter(|&i| total.0[i] > 0).map(|i| total.0[i] as f64 / cluster.0[i] as f64);
         self.likeness = shares.clone().reduce(f64::min).map_or(1.0, |least| least / largest(shares));
         let measure = &self.measure;
-        let whole = measure.amounts(total);
-        for ((queue, account), leaf) in self.tree.queues().iter().zip(&mut self.queues).zip(&mut self.leaves) {
-            let share = queue.share_in(&self.partition);
-            let guarantee = measure.project(&share.guarantee_of(&whole));
-            account.maximum = if self.lent { total } else { measure.project(&share.maximum_of(&whole)) };
-            let yardstick = if share.capacity > 0.0 { measure.max(guarantee, measure.minimum) } else { total };
+        let shares = self.tree.divide(&self.partition, measure.amounts(total), measure.amounts(cluster));
+        self.fractions = shares.iter().map(|share| share.fraction).collect();
+        let accounts = self.queues.iter_mut().zip(&mut self.leaves);
+        for ((queue, share), (account, leaf)) in self.tree.queues().iter().zip(&shares).zip(accounts) {
+            let guarantee = measure.project(&share.guarantee);
+            account.maximum = match queue.access.includes(&self.partition) {
+                _ if self.lent => total,
+                true => measure.project(&share.maximum),
+                false => Vector::ZERO,
+            };
+            let yardstick = if share.fraction > 0.0 { measure.max(guarantee, measure.minimum) } else { total };
             account.utilisation_scale = measure.utilisation_scale(yardstick);
             leaf.resize(measure, &queue.settings, guarantee, account.maximum, self.lent);
         }
         for user in &mut self.users {
             user.resize(measure, &mut self.leaves[user.leaf as usize], self.likeness);
         }
+    }
+
+    pub fn guarantee(&self, queue: u32) -> Vector<N> {
+        self.leaves[queue as usize].guarantee
     }
 
     /// Adds `amount`, which may be negative, to a user and to every queue from its leaf up.
@@ -185,7 +197,7 @@ impl<const N: usize> Usage<N> {
     /// What the user's and the leaf's limits leave, as an app is told it.
     pub fn headroom_of_user(&self, user: u32) -> Vector<N> {
         let account = &self.users[user as usize];
-        let of_user = self.weighted_limit(user, self.user_limit(account.leaf)) - account.used;
+        let of_user = self.under_user_limit(user);
         let of_leaf = self.leaf_limit(account.leaf) - self.queues[account.leaf as usize].used;
         let headroom = self.measure.round_down(of_user.each_min(of_leaf).each_max(Vector::ZERO));
         self.cluster.min(self.under_maximum(ROOT).each_max(Vector::ZERO), headroom)

@@ -49,12 +49,12 @@ impl<const N: usize> LeafAccount<N> {
         self.guarantee = guarantee;
         // Every user is about to be counted afresh.
         self.ratio_sum = 0;
-        self.minimum_percent = settings.minimum_user_limit_percent;
+        self.minimum_percent = settings.minimum_user_limit_percent.max(0.0);
         self.minimum_fraction = f64::from(self.minimum_percent) / 100.0;
         self.base = measure.max(guarantee, measure.minimum);
         self.cap = match settings.user_limit_factor {
             _ if lent => maximum,
-            Some(factor) if guarantee != Vector::ZERO => self.base.scaled(factor),
+            Some(factor) if guarantee != Vector::ZERO => self.base.scaled(factor.max(0.0)),
             _ => measure.round_down(maximum),
         };
         self.base_share = measure.dominant_share(self.base);
@@ -182,15 +182,36 @@ impl<const N: usize> Usage<N> {
         if weight == 1.0 { unweighted } else { self.measure.round_down(unweighted.scaled(weight)) }
     }
 
+    /// What the user's limit leaves. It may be negative.
+    pub fn under_user_limit(&self, user: u32) -> Vector<N> {
+        let account = &self.users[user as usize];
+        self.weighted_limit(user, self.user_limit(account.leaf)) - account.used
+    }
+
     /// The limit of a user of weight 1.
     pub fn user_limit(&self, leaf: u32) -> Vector<N> {
-        let (measure, leaf) = (&self.measure, &self.leaves[leaf as usize]);
+        let leaf = &self.leaves[leaf as usize];
+        self.limit_among(leaf, Some(leaf.active_used + self.measure.minimum), leaf.active_weight)
+    }
+
+    /// A user's limit if users of this total weight, asking or not, divided all that the leaf has.
+    pub fn user_limit_among_all(&self, user: u32, weights: f32) -> Vector<N> {
+        self.weighted_limit(
+            user,
+            self.limit_among(&self.leaves[self.users[user as usize].leaf as usize], None, weights),
+        )
+    }
+
+    /// `divided` is what users of this total weight share, unless that is the leaf's current capacity.
+    #[inline(always)]
+    fn limit_among(&self, leaf: &LeafAccount<N>, divided: Option<Vector<N>>, weights: f32) -> Vector<N> {
+        let measure = &self.measure;
         let consumed = measure.multiply_up(measure.total, leaf.consumed_ratio() as f32);
         let capacity =
             if measure.compare(consumed, leaf.base).is_lt() { leaf.base } else { consumed + measure.minimum };
-        let even_part = match leaf.active_weight {
+        let even_part = match weights {
             0.0 => Vector::ZERO,
-            weight => (leaf.active_used + measure.minimum).map(|amount| ceiling(amount as f32 / weight)),
+            weights => divided.unwrap_or(capacity).map(|amount| ceiling(amount as f32 / weights)),
         };
         let least_part = capacity.scaled(leaf.minimum_percent).map(|amount| (amount + 99) / 100);
         measure.round_up(measure.min(measure.max(even_part, least_part), leaf.cap))
@@ -232,7 +253,7 @@ mod tests {
         leaf.minimum_user_limit_percent = 1.0;
         let mut config = Config::new([QueueConfig::new("b", Capacity::Percent(98.125)), leaf]);
         config.calculator = Calculator::Dominant;
-        let mut usage = Usage::<2>::new(&config, Arc::new(config.resolve().unwrap()), "".into(), false);
+        let mut usage = Usage::<2>::new(Arc::new(config.resolve().unwrap()), "".into(), false);
         usage.set_total(Vector([447_161, 313]), Vector([447_161, 313]));
         for user in 0..4 {
             usage.open_user(user, 2, 1.0);
@@ -263,7 +284,7 @@ mod tests {
             config.minimum_allocation = Resource::new(step, 1);
             let tree = Arc::new(config.resolve().unwrap());
             let leaf = tree.find_leaf("a").unwrap() as u32;
-            let mut usage = Usage::<2>::new(&config, tree, "".into(), false);
+            let mut usage = Usage::<2>::new(tree, "".into(), false);
             let total = usage.measure.project(&Resource::new(nodes * 16_384, nodes * 8));
             usage.set_total(total, total + usage.measure.project(&Resource::new(elsewhere.0 * 16_384, elsewhere.1 * 8)));
             for (user, &(memory, vcores, weight, active)) in (0..).zip(&users) {

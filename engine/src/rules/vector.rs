@@ -1,5 +1,6 @@
 //! Resources inside the engine: no wider than the cluster's types need.
 
+use std::iter::Sum;
 use std::ops::{Add, AddAssign, Neg, Sub, SubAssign};
 
 /// An amount of each of `N` resources. Types that the calculator ignores are 0 throughout.
@@ -44,8 +45,9 @@ impl<const N: usize> Vector<N> {
 
     /// Each amount times `factor`, truncated.
     #[inline]
-    pub fn scaled(self, factor: f32) -> Self {
-        self.map(|amount| ((amount as f64 * f64::from(factor)) as i64).min(Self::VAST.0[0]))
+    pub fn scaled(self, factor: impl Into<f64>) -> Self {
+        let (factor, most) = (factor.into(), Self::VAST.0[0]);
+        self.map(|amount| ((amount as f64 * factor) as i64).clamp(-most, most))
     }
 
     #[inline]
@@ -91,6 +93,12 @@ impl<const N: usize> AddAssign for Vector<N> {
     #[inline]
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
+    }
+}
+
+impl<const N: usize> Sum for Vector<N> {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        amounts.fold(Self::ZERO, Add::add)
     }
 }
 

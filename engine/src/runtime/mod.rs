@@ -11,7 +11,7 @@ pub use options::{Clock, Driver, Options};
 pub use threads::Pinning;
 
 use crate::pipeline::{CallerPort, CommandPort, Pipeline};
-use crate::{Command, Config, ConfigError, Event, Events, QueueTree, Stats, Ticket};
+use crate::{Command, Config, ConfigErrors, Event, Events, QueueTree, Stats, Ticket};
 
 /// Why an engine could not start, or cannot go on.
 #[derive(Debug, thiserror::Error)]
@@ -19,7 +19,7 @@ use crate::{Command, Config, ConfigError, Event, Events, QueueTree, Stats, Ticke
 pub enum Error {
     /// The configuration is invalid.
     #[error(transparent)]
-    Config(#[from] ConfigError),
+    Config(#[from] ConfigErrors),
     /// The options are invalid.
     #[error("{0}")]
     Options(String),
@@ -46,7 +46,6 @@ enum Runner {
 pub struct Engine {
     runner: Runner,
     port: CallerPort,
-    tree: Arc<QueueTree>,
 }
 
 impl Engine {
@@ -62,7 +61,7 @@ impl Engine {
 
     fn start_with<const N: usize>(config: &Config, options: &Options) -> Result<Self, Error> {
         let tree = Arc::new(config.resolve()?);
-        let Pipeline { committer, workers, caller } = Pipeline::<N>::new(config, &tree, options.layout()?);
+        let Pipeline { committer, workers, caller } = Pipeline::<N>::new(&tree, options.layout()?);
         let runner = match options.driver {
             Driver::Threads { .. } => {
                 Runner::Threads(threads::Threads::spawn(committer, workers, &caller, options.pin)?)
@@ -72,7 +71,7 @@ impl Engine {
                 Runner::Stepped(stepped::interleaved(committer, workers, options.patience, seed))
             }
         };
-        Ok(Self { runner, port: caller, tree })
+        Ok(Self { runner, port: caller })
     }
 
     /// Sends a batch. Its commands take effect together and in order, before anything more is placed.
@@ -81,6 +80,11 @@ impl Engine {
     pub fn send(&self, commands: Vec<Command>) -> Result<Ticket, Error> {
         self.check()?;
         self.port.commands.send(commands).ok_or_else(|| self.check().err().unwrap_or(Error::Stopped))
+    }
+
+    /// Sends a [`Command::Reload`], after checking the configuration on the caller's thread.
+    pub fn reload(&self, config: &Config) -> Result<Ticket, Error> {
+        self.send(vec![Command::Reload(Arc::new(config.resolve()?))])
     }
 
     /// A handle through which other threads can send.
@@ -124,9 +128,9 @@ impl Engine {
         self.port.stats()
     }
 
-    /// The queues.
-    pub fn queues(&self) -> &QueueTree {
-        &self.tree
+    /// The queues and the configuration, as of the last batch of events.
+    pub fn queues(&self) -> &Arc<QueueTree> {
+        &self.port.tree
     }
 
     /// Where the threads run.

@@ -17,7 +17,8 @@ pub enum Driver {
         /// At least 1.
         workers: usize,
     },
-    /// The caller's thread, while it waits for events. The same commands always give the same events.
+    /// The caller's thread, while it waits for events. The same commands always give the same events, unless
+    /// preemption, lifetimes or queue monitors follow real time.
     Inline,
     /// The caller's thread, which interleaves workers at random and stalls them. A seed always gives the same run.
     Virtual {
@@ -55,16 +56,18 @@ impl Default for Driver {
     }
 }
 
-/// The time by which asks wait for their preferred nodes, or to borrow a partition.
+/// The time by which asks wait for their preferred nodes or for a loan, apps expire, and monitors such as preemption run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Clock {
     /// Real time. A driver without threads does not sleep: it skips to the end of a wait once nothing else can be
-    /// placed. Either way, the engine settles only when no wait is running.
+    /// placed. Either way, the engine settles only when no wait is running. Monitors do not keep it from settling:
+    /// [`Engine::poll`](super::Engine::poll) gets their events, and without threads is what lets them run.
     #[default]
     Own,
     /// The time of [`Command::SetTime`](crate::Command::SetTime), from 0. The engine settles with waits running, and
-    /// gives the end of the next in [`Event::Delayed`](crate::Event::Delayed).
+    /// gives the end of the next in [`Event::Delayed`](crate::Event::Delayed), and the next monitor's time in
+    /// [`Event::Due`](crate::Event::Due).
     Manual,
 }
 

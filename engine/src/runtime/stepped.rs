@@ -1,12 +1,16 @@
-//! The drivers that run on the caller's thread, in pretend time.
+//! The drivers that run on the caller's thread.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::pipeline::{Committer, Worker};
 
 /// The committer alone, which then plans through its standby.
 pub fn inline<const N: usize>(mut committer: Committer<N>) -> Box<dyn FnMut() + Send> {
-    Box::new(move || _ = committer.step(Duration::ZERO))
+    let start = Instant::now();
+    Box::new(move || {
+        committer.tell_time(|| start.elapsed());
+        committer.step(Duration::ZERO);
+    })
 }
 
 /// Steps the committer or a worker at random. Workers are delayed, and now and then stall for longer than `patience`.
@@ -25,6 +29,7 @@ pub fn interleaved<const N: usize>(
     Box::new(move || {
         now += tick;
         if random.f32() < committer_share {
+            committer.tell_time(|| now);
             committer.step(now);
             return;
         }

@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each test file uses a part")]
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use heddle_engine::*;
 
@@ -27,6 +28,22 @@ pub fn gb(memory: i64) -> Resource {
 
 pub fn open_queue(name: &str, percent: f32) -> QueueConfig {
     QueueConfig::unlimited(name, Capacity::Percent(percent))
+}
+
+/// Its maximum is its guarantee.
+pub fn capped_queue(name: &str, percent: f32) -> QueueConfig {
+    let mut queue = open_queue(name, percent);
+    queue.maximum = queue.capacity;
+    queue
+}
+
+/// With a round each second that takes all that it may, and a wait of two seconds.
+pub fn preempting(queues: impl IntoIterator<Item = QueueConfig>) -> Config {
+    let mut config = Config::new(queues);
+    let settings = &mut config.preemption;
+    (settings.mode, settings.per_round, settings.pace, settings.dead_zone) = (PreemptionMode::Kill, 1.0, 1.0, 0.0);
+    (settings.interval, settings.wait) = (Duration::from_secs(1), Duration::from_secs(2));
+    config
 }
 
 pub fn one_queue() -> Config {
@@ -64,6 +81,37 @@ pub fn start(config: &Config, driver: Driver) -> Engine {
     Engine::start(config, &options).unwrap()
 }
 
+pub fn start_by_hand(config: &Config, driver: Driver) -> Engine {
+    let mut options = Options::new(driver);
+    (options.pin, options.clock) = (false, Clock::Manual);
+    Engine::start(config, &options).unwrap()
+}
+
+/// Sets a manual clock to each of these seconds in turn.
+pub fn tick(engine: &mut Engine, seconds: std::ops::RangeInclusive<u64>) -> Vec<Event> {
+    seconds.flat_map(|now| engine.run(vec![Command::SetTime(Duration::from_secs(now))]).unwrap()).collect()
+}
+
+pub fn reload(config: &Config) -> Command {
+    Command::Reload(config.resolve().unwrap().into())
+}
+
+pub fn warned(events: &[Event]) -> Vec<ContainerId> {
+    events
+        .iter()
+        .filter_map(|event| if let Event::Warned { container, .. } = event { Some(*container) } else { None })
+        .collect()
+}
+
+/// The owner of each container that was killed.
+pub fn victims(events: &[Event]) -> Vec<u64> {
+    let owner = |event: &Event| match *event {
+        Event::Released { app, cause: ReleaseCause::Preempted, .. } => Some(app.0),
+        _ => None,
+    };
+    events.iter().filter_map(owner).collect()
+}
+
 pub fn allocated(events: &[Event]) -> Vec<Container> {
     events
         .iter()
@@ -99,9 +147,9 @@ pub fn count_for(events: &[Event], app: u64) -> usize {
 pub fn refusals(events: &[Event]) -> Vec<(usize, Refusal)> {
     events
         .iter()
-        .filter_map(
-            |event| if let Event::Refused { index, reason, .. } = event { Some((*index, *reason)) } else { None },
-        )
+        .filter_map(|event| {
+            if let Event::Refused { index, reason, .. } = event { Some((*index, reason.clone())) } else { None }
+        })
         .collect()
 }
 

@@ -167,7 +167,7 @@ fn removing_a_busy_node_tells_each_owner_once_and_frees_their_usage() {
 fn an_app_that_finishes_while_a_container_is_released_leaves_exactly_nothing() {
     for release_first in [false, true] {
         let mut capped = QueueConfig::new("a", Capacity::Percent(25.0));
-        capped.maximum_percent = 50.0;
+        capped.maximum = Capacity::Percent(50.0);
         let mut engine = ByHand::new(&Config::new([capped, open_queue("b", 75.0)]), 1);
         let placed = allocated(&engine.run(vec![
             node(1, 16),
@@ -181,6 +181,24 @@ fn an_app_that_finishes_while_a_container_is_released_leaves_exactly_nothing() {
         assert_eq!(engine.run(ending).iter().filter(|event| matches!(event, Event::Released { .. })).count(), 5);
         assert_eq!(count_for(&engine.run(vec![submit(2, "a", "u"), ask(2, 1, 99)]), 2), placed.len());
     }
+}
+
+#[test]
+fn a_queue_that_a_reload_removes_after_it_was_proposed_for_gets_nothing() {
+    let mut engine = ByHand::new(&Config::new([open_queue("a", 50.0), open_queue("b", 50.0)]), 1);
+    engine.propose(vec![node(1, 8), submit(1, "a", "u"), submit(2, "b", "u"), ask(1, 1, 8), ask(2, 1, 8)]);
+    let mut without_a = Config::new([open_queue("b", 100.0)]);
+    without_a.retired.insert("root.a".into());
+    let events = engine.run(vec![reload(&without_a)]);
+    assert_eq!([1, 2].map(|app| count_for(&events, app)), [0, 8]);
+    assert!(engine.rejected(Rejection::QueueLimit) > 0);
+}
+
+#[test]
+fn proposals_for_an_app_that_then_moves_are_held_to_its_new_queue() {
+    let mut engine = ByHand::new(&Config::new([open_queue("a", 75.0), capped_queue("b", 25.0)]), 1);
+    engine.propose(vec![node(1, 8), submit(1, "a", "u"), ask(1, 1, 8)]);
+    assert_eq!(count_for(&engine.run(vec![Command::Move(AppId(1), "b".into())]), 1), 2);
 }
 
 #[test]

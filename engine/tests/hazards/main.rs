@@ -6,6 +6,8 @@
 mod commit;
 #[path = "../common/mod.rs"]
 mod common;
+mod limits;
+mod preemption;
 mod reservations;
 
 use std::sync::Arc;
@@ -25,7 +27,7 @@ impl ByHand {
     fn new(config: &Config, workers: usize) -> Self {
         let layout =
             Layout { workers, batch_size: 4, patience: PATIENCE, command_capacity: None, timing: Timing::Skipping };
-        Self { pipeline: Pipeline::new(config, &Arc::new(config.resolve().unwrap()), layout), now: Duration::ZERO }
+        Self { pipeline: Pipeline::new(&Arc::new(config.resolve().unwrap()), layout), now: Duration::ZERO }
     }
 
     fn step_committer(&mut self) {
@@ -66,6 +68,16 @@ impl ByHand {
         panic!("the engine never settled");
     }
 
+    /// Sets the monitors' clock, and lets the committer and then worker 0 work, this many times.
+    fn at(&mut self, seconds: u64, trips: usize) -> Vec<Event> {
+        self.pipeline.committer.tell_time(|| Duration::from_secs(seconds));
+        for _ in 0..trips {
+            self.step_committer();
+            self.step_worker(0);
+        }
+        self.events()
+    }
+
     fn rejected(&self, reason: Rejection) -> u64 {
         self.pipeline.caller.stats().rejected_for(reason)
     }
@@ -74,8 +86,7 @@ impl ByHand {
 /// A ledger after these commands, and what a planner proposes on it.
 fn ledger_and_proposals(config: &Config, commands: Vec<Command>) -> (Ledger<2>, Vec<Proposal>) {
     let tree = Arc::new(config.resolve().unwrap());
-    let (mut ledger, mut planner, mut proposals) =
-        (Ledger::new(config, Arc::clone(&tree)), Planner::new(config, tree), Vec::new());
+    let (mut ledger, mut planner, mut proposals) = (Ledger::new(Arc::clone(&tree)), Planner::new(tree), Vec::new());
     ledger.execute(Ticket(0), commands);
     let mut snapshot = Snapshot::default();
     ledger.snapshot_all(&mut snapshot);

@@ -13,7 +13,7 @@ fn two_holes() -> Vec<Command> {
 
 fn two_queues(maximum_of_b: f32) -> Config {
     let mut b = open_queue("b", 25.0);
-    b.maximum_percent = maximum_of_b;
+    b.maximum = Capacity::Percent(maximum_of_b);
     Config::new([open_queue("a", 75.0), b])
 }
 
@@ -141,5 +141,22 @@ fn a_large_ask_of_an_underserved_queue_is_not_starved_by_small_ones() {
             count_for(&events, 1) == 1
         });
         assert!(served, "{driver:?}");
+    }
+}
+
+#[test]
+fn an_app_that_moves_takes_its_use_and_its_reservation_along() {
+    let config = Config::new([open_queue("a", 30.0), capped_queue("b", 35.0), capped_queue("c", 35.0)]);
+    for driver in DRIVERS {
+        let (mut engine, fill) = reserving(&config, driver);
+        let others = vec![submit(2, "b", "v"), submit(3, "c", "v"), pinned(2, 2, 1, 9), pinned(3, 2, 1, 9)];
+        let room = vec![Command::Move(AppId(1), "c".into()), release(&on(2, &fill)[..1])];
+        let events = engine.run([room, others].concat()).unwrap();
+        assert_eq!((count_for(&events, 2), count_for(&events, 3), unreserved(&events).len()), (2, 0, 0));
+        // Of the 5.6 GB that each may hold, `b` has all again, and the reservation leaves `c` room for one.
+        let events = engine.run(vec![release(&on(2, &fill)[1..])]).unwrap();
+        assert_eq!((count_for(&events, 2), count_for(&events, 3)), (3, 1));
+        let events = engine.run(vec![release(&on(1, &fill)[..1])]).unwrap();
+        assert_eq!((unreserved(&events), count_for(&events, 1)), (vec![UnreserveCause::Fulfilled], 1));
     }
 }

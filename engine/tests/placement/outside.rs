@@ -7,7 +7,7 @@ use crate::common::*;
 /// Held, with nodes 1 and 2 of 4 GB. App 1 wants two containers of 2 GB, and its queue may hold 6 GB.
 fn engine() -> Engine {
     let mut capped = open_queue("a", 50.0);
-    capped.maximum_percent = 75.0;
+    capped.maximum = Capacity::Percent(75.0);
     let mut engine = start(&Config::new([capped, open_queue("b", 50.0)]), Driver::Inline);
     engine.run(vec![Command::Hold, node(1, 4), node(2, 4), submit(1, "a", "u"), ask(1, 2, 2)]).unwrap();
     engine
@@ -75,7 +75,7 @@ fn a_reservation_keeps_others_off_its_node_until_it_is_fulfilled_or_traded() {
         let reservation = commit(&mut engine, reserve, &[]).unwrap();
         assert_eq!(commit(&mut engine, on(1, 1, false), &[]), Err(Rejection::NodeReserved));
         commit(&mut engine, on(node, 2, true), &[reservation][..node as usize - 1]).unwrap();
-        let app = status(&mut engine).apps[0];
+        let app = &status(&mut engine).apps[0];
         assert_eq!((app.pending, app.reserved), (1, 0));
     }
 }

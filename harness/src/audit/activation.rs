@@ -70,7 +70,7 @@ impl Books {
     }
 
     fn activate_within(&mut self, leaf: usize, partition: usize, effects: &mut Effects) {
-        let settings = &self.queues[leaf].settings;
+        let settings = &self.tree[leaf].settings;
         let own = settings.partitions.get(&self.partitions[partition].name).and_then(|own| own.master_fraction);
         let limit =
             own.or(settings.master_fraction).map(|fraction| (fraction, self.master_limit(leaf, partition, fraction)));

@@ -90,8 +90,8 @@ impl Ask {
         }
     }
 
-    /// Wants again what [`Ask::take`] returned.
-    pub fn restore(&mut self, used: Places) {
+    /// Wants again what [`Ask::take`] returned. Returns false if the ask is of the other style by now.
+    pub fn restore(&mut self, used: Places) -> bool {
         match (&mut self.places, used) {
             (Places::Rows { rows, .. }, Places::Rows { rows: used, .. }) => {
                 used.into_iter().for_each(|(name, (_, relaxes))| rows.entry(name).or_insert((0, relaxes)).0 += 1);
@@ -99,9 +99,10 @@ impl Ask {
             (Places::Tasks { tasks, .. }, Places::Tasks { tasks: used, .. }) => {
                 used.into_iter().for_each(|(id, (task, _))| tasks.entry(id).or_insert((task, 0)).1 += 1);
             }
-            _ => return,
+            _ => return false,
         }
         self.count += 1;
+        true
     }
 }
 
@@ -140,9 +141,7 @@ impl Books {
 
     /// The size that is granted, or `None` if it is invalid.
     pub fn rounded(&self, leaf: usize, asked: &Resource, is_master: bool) -> Option<Resource> {
-        let of_cluster = self.config.maximum_allocation;
-        let of_queue =
-            self.lineage(leaf).find_map(|queue| self.queues[queue].settings.maximum_allocation).unwrap_or(of_cluster);
+        let (of_cluster, of_queue) = (self.config.maximum_allocation, self.tree[leaf].maximum_allocation);
         let largest = |i: usize| self.node_amounts[i].keys().next_back().copied().unwrap_or(Resource::MAX_AMOUNT);
         if (0..Resource::MAX_TYPES).any(|i| asked[i] < 0 || asked[i] > of_queue[i].min(largest(i))) {
             return None;
@@ -156,7 +155,7 @@ impl Books {
     pub fn partition_for(&self, leaf: usize, of_app: Option<&Name>, asked: Option<&Name>) -> Option<usize> {
         let is_enforced = [of_app, asked].iter().flatten().any(|&name| self.config.partitions.enforced.contains(name));
         let named = if is_enforced { of_app } else { asked.or(of_app) };
-        let partition = self.partition(named.unwrap_or(&self.queues[leaf].default_partition))?;
+        let partition = self.partition(named.unwrap_or(&self.tree[leaf].default_partition))?;
         self.queues[leaf].accounts[partition].has_access.then_some(partition)
     }
 
@@ -164,7 +163,7 @@ impl Books {
     pub fn partition_towards(&self, app: AppId, node: engine::NodeId) -> usize {
         let partition = self.nodes[&node].partition;
         let account = &self.queues[self.apps[&app].leaf].accounts[partition];
-        if account.has_access && account.maximum_fraction > 0.0 { partition } else { 0 }
+        if account.maximum != Resource::ZERO { partition } else { 0 }
     }
 
     /// Returns `None` for an ask that is invalid.
@@ -219,7 +218,10 @@ impl Books {
     pub fn follow_demand(&mut self, id: AppId, has_gained: bool) {
         let app = &self.apps[&id];
         let user_has_started = self.queues[app.leaf].users[&app.user].activated_apps > 0;
-        let asking = !app.asks.is_empty() && (app.asking || (has_gained && user_has_started));
+        self.set_asking(id, !app.asks.is_empty() && (app.asking || (has_gained && user_has_started)));
+    }
+
+    pub fn set_asking(&mut self, id: AppId, asking: bool) {
         let was_asking = std::mem::replace(&mut self.app_mut(id).asking, asking);
         self.change_user(id, |user| user.asking_apps = user.asking_apps + u32::from(asking) - u32::from(was_asking));
         self.update_wanting(id);

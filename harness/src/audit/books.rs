@@ -1,14 +1,16 @@
 //! The auditor's own record of the cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
 
 use foldhash::HashMap;
-use heddle_engine::{AppId, Config, ContainerId, Name, NodeId, Resource};
+use heddle_engine::{AppId, Config, ContainerId, Name, NodeId, QueueTree, Resource};
 
 use super::arithmetic::Arithmetic;
 use super::asks::{Ask, AskKey};
 use super::protocol::Session;
-use super::queues::{Queue, User, all_queues};
+use super::queues::{Queue, User};
 
 /// The containers of a node or an app. Some may have ended; they are swept out before the list would grow.
 #[derive(Default)]
@@ -43,11 +45,15 @@ pub struct Partition {
     pub math: Arithmetic,
 }
 
+#[derive(Default)]
 pub struct App {
     pub leaf: usize,
     pub user: String,
     pub priority: i32,
     pub arrival: u64,
+    /// Its turn, while a limit on parallel apps holds it back.
+    pub held: Option<u64>,
+    pub deadline: Option<Duration>,
     pub partition: Option<Name>,
     pub master_size: Option<Resource>,
     pub master_partition: usize,
@@ -89,6 +95,8 @@ pub struct Notes {
     pub launched: bool,
     pub version: u32,
     pub increase: Option<AskKey>,
+    /// Once it has been warned: the earliest that it may be killed.
+    pub safe_until: Option<Duration>,
 }
 
 #[derive(Clone, Copy)]
@@ -99,13 +107,16 @@ pub struct Reservation {
 }
 
 pub struct Books {
-    pub config: Config,
+    pub tree: Arc<QueueTree>,
+    pub config: Arc<Config>,
+    /// A manual clock's time, once it has been set.
+    pub now: Option<Duration>,
     /// For the whole cluster.
     pub math: Arithmetic,
     /// The default one is first.
     pub partitions: Vec<Partition>,
+    /// By the tree's indices.
     pub queues: Vec<Queue>,
-    pub leaves_by_name: HashMap<String, usize>,
     pub nodes: HashMap<NodeId, Node>,
     pub nodes_by_name: HashMap<Name, NodeId>,
     /// For each resource, how many nodes hold each amount.
@@ -113,6 +124,10 @@ pub struct Books {
     pub resized: bool,
     pub apps: HashMap<AppId, App>,
     pub arrivals: u64,
+    /// By turn.
+    pub held_apps: BTreeMap<u64, AppId>,
+    /// Each user's apps that are not held, in all queues.
+    pub running: HashMap<String, u32>,
     pub containers: HashMap<ContainerId, Placed>,
     pub notes: HashMap<ContainerId, Notes>,
     /// Containers that have ended, and whose nodes have yet to say so.
@@ -124,16 +139,16 @@ pub struct Books {
 }
 
 impl Books {
-    pub fn new(config: &Config) -> Self {
-        let queues = all_queues(&config.root);
-        let leaves = queues.iter().enumerate().filter(|(_, queue)| queue.children.is_empty());
-        let names = leaves.flat_map(|(index, leaf)| [(leaf.settings.name.clone(), index), (leaf.path.clone(), index)]);
+    pub fn new(tree: Arc<QueueTree>) -> Self {
         let mut books = Self {
-            config: config.clone(),
-            math: Arithmetic::new(config),
+            config: Arc::clone(tree.config()),
+            now: None,
+            math: Arithmetic::new(tree.config()),
             partitions: Vec::new(),
-            leaves_by_name: names.collect(),
-            queues,
+            queues: tree.queues().iter().map(|_| Queue::default()).collect(),
+            tree,
+            held_apps: BTreeMap::new(),
+            running: HashMap::default(),
             nodes: HashMap::default(),
             nodes_by_name: HashMap::default(),
             node_amounts: Default::default(),
@@ -154,7 +169,7 @@ impl Books {
 
     /// A queue's index, then its parent's, and so on up to root's.
     pub fn lineage(&self, queue: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(queue), |&queue| self.queues[queue].parent)
+        self.tree.lineage(queue)
     }
 
     pub fn partition(&self, name: &str) -> Option<usize> {
@@ -190,10 +205,8 @@ impl Books {
     /// Adds `amount` to an app's user and queues.
     pub fn charge(&mut self, app: AppId, partition: usize, amount: Resource) {
         self.change_user(app, |user| user.holdings_in(partition).used += amount);
-        let mut next = Some(self.apps[&app].leaf);
-        while let Some(queue) = next {
+        for queue in self.tree.lineage(self.apps[&app].leaf) {
             self.queues[queue].accounts[partition].used += amount;
-            next = self.queues[queue].parent;
         }
     }
 

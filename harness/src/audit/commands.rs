@@ -1,11 +1,9 @@
-//! What each command on nodes and apps should do to the books.
+//! What each command that needs no answer should do to the books.
 
-use heddle_engine::{App, AppId, Command, ContainerId, Node, NodeId, NodeUpdate, Resource};
+use heddle_engine::{AppId, Command, ContainerId, Node, NodeId, NodeUpdate, Resource};
 
 use super::Effects;
-use super::asks::{Ask, AskKey};
 use super::books::{self, Books};
-use super::queues::User;
 
 impl Books {
     /// Returns `None` for a command that cannot be carried out.
@@ -22,7 +20,6 @@ impl Books {
                 self.nodes.get_mut(&node)?.schedulable = schedulable;
                 self.drop_reservation_if(!schedulable, node, effects);
             }
-            Command::Submit(app) => self.submit(app, effects)?,
             Command::SetPriority(app, priority) => self.set_priority(app, priority)?,
             Command::Finish(app) => self.finish(app, effects)?,
             Command::Ask(app, ask) => {
@@ -36,7 +33,8 @@ impl Books {
             }
             Command::Release(containers) => containers.into_iter().for_each(|id| self.release(id, effects)),
             Command::Inspect => self.follow_cluster_size(effects),
-            Command::SetTime(_) => {}
+            Command::SetTime(now) => self.now = self.now.max(Some(now)),
+            Command::SkipDelay => {}
             Command::Hold => self.held = true,
             Command::Resume => self.held = false,
             _ => return None,
@@ -113,93 +111,5 @@ impl Books {
         orphans.sort_by_key(|app| self.apps[app].arrival);
         orphans.into_iter().for_each(|app| self.restart(app, effects));
         Some(())
-    }
-
-    fn submit(&mut self, app: App, effects: &mut Effects) -> Option<()> {
-        let leaf = *self.leaves_by_name.get(&app.queue).filter(|_| !self.apps.contains_key(&app.id))?;
-        let (master_size, master_partition) = match app.master {
-            Some(size) => (
-                Some(self.rounded(leaf, &size, true)?),
-                self.partition_for(leaf, app.partition.as_ref(), self.config.partitions.of_masters.as_ref())?,
-            ),
-            None => (None, 0),
-        };
-        self.follow_cluster_size(effects);
-        let weight =
-            self.lineage(leaf).find_map(|queue| self.queues[queue].settings.user_weights.get(&app.user).copied());
-        let queue = &mut self.queues[leaf];
-        queue.users.entry(app.user.clone()).or_insert(User::new(weight.unwrap_or(1.0)));
-        self.arrivals += 1;
-        let record = books::App {
-            leaf,
-            user: app.user,
-            priority: app.priority.unwrap_or(queue.settings.default_app_priority).min(self.config.maximum_app_priority),
-            arrival: self.arrivals,
-            partition: app.partition,
-            master_size,
-            master_partition,
-            master: None,
-            activated: false,
-            asking: false,
-            used_mb: 0,
-            asks: Default::default(),
-            dormant: Default::default(),
-            blacklist: Default::default(),
-            session: None,
-            containers: Default::default(),
-        };
-        self.apps.insert(app.id, record);
-        self.start_attempt(app.id, effects);
-        Some(())
-    }
-
-    fn set_priority(&mut self, app: AppId, priority: i32) -> Option<()> {
-        let is_waiting = !self.apps.get(&app)?.activated;
-        self.leave_waiting(app);
-        self.app_mut(app).priority = priority.min(self.config.maximum_app_priority);
-        is_waiting.then(|| self.join_waiting(app));
-        Some(())
-    }
-
-    fn finish(&mut self, id: AppId, effects: &mut Effects) -> Option<()> {
-        self.apps.get(&id)?;
-        self.end_attempt(id, effects);
-        let app = self.apps.remove(&id)?;
-        let users = &mut self.queues[app.leaf].users;
-        if users[&app.user].apps == 0 {
-            users.remove(&app.user);
-        }
-        Some(())
-    }
-
-    pub(super) fn restart(&mut self, app: AppId, effects: &mut Effects) {
-        self.end_attempt(app, effects);
-        self.start_attempt(app, effects);
-    }
-
-    fn start_attempt(&mut self, app: AppId, effects: &mut Effects) {
-        self.change_user(app, |user| user.apps += 1);
-        self.join_waiting(app);
-        self.activate(self.apps[&app].leaf, effects);
-        if let Some(size) = self.apps[&app].master_size {
-            let mut ask = Ask::new(size, self.apps[&app].master_partition, 1);
-            ask.may_borrow &= self.config.partitions.masters_borrow;
-            self.put_ask(app, AskKey::Containers(0, 0), ask, effects);
-        }
-    }
-
-    fn end_attempt(&mut self, id: AppId, effects: &mut Effects) {
-        self.follow_cluster_size(effects);
-        let app = self.app_mut(id);
-        (app.session, app.blacklist, app.dormant) = Default::default();
-        for container in std::mem::take(&mut app.containers.0) {
-            self.end_container(container, false, effects);
-        }
-        while let Some(&key) = self.apps[&id].asks.keys().next() {
-            self.remove_ask(id, key, effects);
-        }
-        self.deactivate(id);
-        self.change_user(id, |user| user.apps -= 1);
-        self.activate(self.apps[&id].leaf, effects);
     }
 }

@@ -30,7 +30,7 @@ impl Books {
 
     /// A child's limit, given its parent's and what earlier siblings withhold.
     pub fn child_limit(&self, child: usize, scope: Scope, parent_limit: Resource, withheld: Resource) -> Resource {
-        let parent_used = self.used_by(self.queues[child].parent.unwrap_or(child), scope);
+        let parent_used = self.used_by(self.tree[child].parent.unwrap_or(child), scope);
         let spared = self.math.down(parent_limit - withheld - parent_used + self.used_by(child, scope));
         self.math.min(self.maximum(child, scope), spared)
     }
@@ -44,9 +44,9 @@ impl Books {
         let weights = totals.active_weight as f32;
         let even = |i| ((totals.active_used[i] + math.minimum[i]) as f32 / weights).ceil() as i64;
         let even = if totals.active > 0 && weights > 0.0 { math.each(even) } else { Resource::ZERO };
-        let hundredfold = math.times(capacity, leaf.settings.minimum_user_limit_percent);
+        let hundredfold = math.times(capacity, self.tree[app.leaf].settings.minimum_user_limit_percent);
         let share = math.max(even, math.each(|i| (hundredfold[i] + 99) / 100));
-        let cap = match leaf.settings.user_limit_factor {
+        let cap = match self.tree[app.leaf].settings.user_limit_factor {
             _ if scope.lent => math.total,
             Some(factor) if account.guarantee != Resource::ZERO => math.times(base, factor),
             _ => math.down(account.maximum),
@@ -71,9 +71,10 @@ impl Books {
         let (leaf, partition) = (&self.queues[app.leaf], app.master_partition);
         let account = &leaf.accounts[partition];
         let users = (account.totals.active + account.totals.only_waiting).max(1) as f32;
-        let part =
-            f32::max(leaf.settings.minimum_user_limit_percent / 100.0, 1.0 / users) * leaf.users[&app.user].weight;
-        let own = leaf.settings.user_limit_factor.map_or(fraction, |factor| fraction * part.min(1.0) * factor);
+        let part = f32::max(self.tree[app.leaf].settings.minimum_user_limit_percent / 100.0, 1.0 / users)
+            * leaf.users[&app.user].weight;
+        let own =
+            self.tree[app.leaf].settings.user_limit_factor.map_or(fraction, |factor| fraction * part.min(1.0) * factor);
         self.math.min(self.math.times_up(account.guarantee, own), self.master_limit(app.leaf, partition, fraction))
     }
 }

@@ -1,30 +1,37 @@
 //! An independent judge of the engine.
 //!
 //! It sees only what a caller sees: the commands sent and the events received. It keeps its own books and has its own,
-//! deliberately plain, version of every rule, so that a mistake in the engine is not repeated here.
+//! deliberately plain, version of every rule, so that a mistake in the engine is not repeated here. It takes only the
+//! resolved queue tree and each queue's share from the engine's crate; the comparisons with Hadoop check those.
 
 mod activation;
+mod apps;
 mod arithmetic;
 mod asks;
+mod batch;
 mod books;
 mod commands;
 mod limits;
 mod offer;
 mod order;
+mod parallel;
 mod placements;
+mod preemption;
 mod protocol;
 mod queues;
 mod violation;
 mod waiting;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use foldhash::HashMap;
 use heddle_engine::{
-    AppId, Command, Config, Container, ContainerId, Event, Locality, Reply, Resource, Ticket, UnreserveCause,
+    AppId, Command, Config, ContainerId, Event, Locality, QueueChange, ReleaseCause, Resource, Ticket, UnreserveCause,
 };
 
+use apps::Acceptance;
+use batch::{Answer, Answers, Effects, Notice};
 use books::{Books, Reservation};
 use placements::Placement;
 pub use violation::Violation;
@@ -35,28 +42,10 @@ pub use waiting::{Cause, Waiting};
 const STEPS_PER_EVENT: u64 = 32;
 const FREE_STEPS: u64 = 20_000_000;
 
-/// What the engine has reported of the batch that it is in the middle of.
-#[derive(Default, PartialEq)]
-struct Effects {
-    released: Vec<(ContainerId, AppId)>,
-    unreserved: Vec<(ContainerId, AppId)>,
-    /// With the new memory and vcores.
-    resized: Vec<(ContainerId, i64, i64)>,
-    activated: Vec<AppId>,
-}
-
-/// What the engine has said to one command of that batch.
-enum Answer {
-    Refused,
-    Replied(Arc<Reply>),
-    Rejected,
-    Committed(Option<Container>),
-}
-
 pub struct Auditor {
     books: Books,
     sent: HashMap<Ticket, Vec<Command>>,
-    answers: BTreeMap<usize, Answer>,
+    answers: Answers,
     /// The container that a verdict has announced, and the index of its command.
     announced: Option<(ContainerId, usize)>,
     /// The reservation that the next placement must take the place of, and whether on the same node.
@@ -64,7 +53,11 @@ pub struct Auditor {
     /// Whether the engine has said that delays were running when it last settled.
     delayed: bool,
     reported: Effects,
+    expected: Effects,
     settled: bool,
+    /// Since the engine last settled: the manual clock's time after the first batch, and whether another has come.
+    woken_at: Duration,
+    overlapped: bool,
     steps_earned: u64,
     /// If order is checked: the containers that may be out of order after a command that overlaps placement.
     order_grace: Option<u64>,
@@ -75,14 +68,17 @@ impl Auditor {
     /// `config` must be valid.
     pub fn new(config: &Config) -> Self {
         Self {
-            books: Books::new(config),
+            books: Books::new(Arc::new(config.resolve().expect("the configuration is valid"))),
             sent: HashMap::default(),
-            answers: BTreeMap::new(),
+            answers: Answers::default(),
             announced: None,
             given_up: None,
             delayed: false,
             reported: Effects::default(),
+            expected: Effects::default(),
             settled: true,
+            woken_at: Duration::ZERO,
+            overlapped: false,
             steps_earned: FREE_STEPS,
             order_grace: None,
             grace_left: 0,
@@ -107,7 +103,7 @@ impl Auditor {
         match *event {
             Event::Allocated(container) | Event::Reserved(container) => {
                 match self.announced.take_if(|(id, _)| *id == container.id) {
-                    Some((_, index)) => _ = self.answers.insert(index, Answer::Committed(Some(container))),
+                    Some((_, index)) => _ = self.answers.by_index.insert(index, Answer::Committed(Some(container))),
                     None => self.placed(&self.books.placement_of(&container, matches!(event, Event::Reserved(_))))?,
                 }
             }
@@ -117,22 +113,39 @@ impl Auditor {
                     self.reported.resized.push((resized.container, resized.size.memory_mb(), resized.size.vcores()))
                 }
             },
-            Event::Released { container, app, .. } => self.reported.released.push((container, app)),
+            Event::Released { container, app, cause } => {
+                self.reported.released.push((container, app));
+                if cause == ReleaseCause::Preempted {
+                    self.note_own_change()?;
+                    self.books.kill(container, app, &mut self.expected)?;
+                }
+            }
+            Event::Warned { container, app } => self.books.warn(container, app, self.woken_at)?,
+            Event::WouldPreempt { container, app } => self.books.note_observed(container, app)?,
+            Event::Expired(app) => {
+                self.note_own_change()?;
+                self.books.expire(app, &mut self.expected).ok_or(Violation::ExpiredEarly(app))?;
+            }
+            Event::Accepted { app, ref queue, priority } => {
+                self.answers.notices.push_back(Notice::Accepted(Acceptance { app, queue: queue.clone(), priority }));
+            }
+            Event::Reloaded(ref new) => self.answers.notices.push_back(Notice::Reloaded(Arc::clone(&new.tree))),
+            Event::QueuesChanged(ref changes) => self.queues_changed(changes)?,
             Event::Unreserved { reservation, app, cause } => self.unreserved(reservation, app, cause)?,
             Event::Activated(app) => self.reported.activated.push(app),
-            Event::Refused { index, .. } => _ = self.answers.insert(index, Answer::Refused),
+            Event::Refused { index, .. } => _ = self.answers.by_index.insert(index, Answer::Refused),
             Event::Replied { index, ref reply, .. } => {
-                _ = self.answers.insert(index, Answer::Replied(Arc::clone(reply)))
+                _ = self.answers.by_index.insert(index, Answer::Replied(Arc::clone(reply)))
             }
             Event::Verdict { index, verdict, .. } => {
                 self.announced = verdict.ok().flatten().map(|id| (id, index));
-                self.answers.insert(index, verdict.map_or(Answer::Rejected, |_| Answer::Committed(None)));
+                self.answers.by_index.insert(index, verdict.map_or(Answer::Rejected, |_| Answer::Committed(None)));
             }
             Event::Delayed(_) => self.delayed = true,
             Event::Applied(ticket) => self.applied(ticket)?,
             Event::Settled => {
                 self.check_between_batches()?;
-                (self.settled, self.grace_left) = (true, 0);
+                (self.settled, self.overlapped, self.grace_left) = (true, false, 0);
                 if let Some(left) = self.steps_earned.checked_sub(self.books.cost_of_offer()) {
                     self.steps_earned = left;
                     self.check_nothing_placeable()?;
@@ -145,10 +158,9 @@ impl Auditor {
 
     /// Checks the final state, and says what still waits and why.
     pub fn finish(&self) -> Result<Vec<Waiting>, Violation> {
-        if !self.sent.is_empty() {
+        if !self.sent.is_empty() || !self.answers.is_empty() || self.reported != self.expected {
             return Err(Violation::BrokenBatch);
         }
-        self.check_between_batches()?;
         if !self.settled {
             return Err(Violation::NeverSettled);
         }
@@ -161,11 +173,11 @@ impl Auditor {
         self.books.nodes.values().fold(Resource::ZERO, |sum, node| sum + node.capacity - node.free)
     }
 
-    fn check_between_batches(&self) -> Result<(), Violation> {
-        if self.reported == Effects::default() && self.answers.is_empty() {
-            Ok(())
-        } else {
-            Err(Violation::BrokenBatch)
+    fn check_between_batches(&mut self) -> Result<(), Violation> {
+        match self.answers.is_empty() {
+            true if self.reported == Effects::default() && self.expected == Effects::default() => Ok(()),
+            true => self.reported.match_with(&mut self.expected, None),
+            false => Err(Violation::BrokenBatch),
         }
     }
 
@@ -177,52 +189,44 @@ impl Auditor {
 
     fn applied(&mut self, ticket: Ticket) -> Result<(), Violation> {
         let commands = self.sent.remove(&ticket).ok_or(Violation::UnknownBatch(ticket))?;
-        let (mut answers, mut expected) = (std::mem::take(&mut self.answers), Effects::default());
+        self.books.apply(ticket, commands, std::mem::take(&mut self.answers), &mut self.expected)?;
         self.delayed = false;
-        for (index, command) in commands.into_iter().enumerate() {
-            let is_right = match (command, answers.remove(&index)) {
-                (_, Some(Answer::Refused)) => Some(true),
-                (Command::Allocate(call), Some(Answer::Replied(reply))) => {
-                    self.books.allocate(&call, &reply, &mut expected)
-                }
-                (Command::Commit(request), Some(answer)) => {
-                    self.books.follow_cluster_size(&mut expected);
-                    let Answer::Committed(made) = answer else { continue };
-                    self.books.commit(&request, made.as_ref(), &mut expected)?;
-                    Some(made.is_some() == request.placement.is_some())
-                }
-                (Command::Allocate(_) | Command::Commit(_), _) | (_, Some(_)) => Some(false),
-                (command, None) => self.books.execute(command, &mut expected).map(|()| true),
-            };
-            if !is_right.ok_or(Violation::NotRefused(ticket, index))? {
-                return Err(Violation::WrongAnswer(ticket, index));
-            }
+        if std::mem::replace(&mut self.settled, false) {
+            self.woken_at = self.books.now.unwrap_or_default();
+        } else {
+            (self.overlapped, self.grace_left) = (true, self.order_grace.unwrap_or(0));
         }
-        self.books.follow_cluster_size(&mut expected);
-        let mut reported = std::mem::take(&mut self.reported);
-        for effects in [&mut expected, &mut reported] {
-            effects.released.sort_unstable();
-            effects.unreserved.sort_unstable();
-            effects.activated.sort_unstable();
-        }
-        if !std::mem::replace(&mut self.settled, false) {
+        self.reported.match_with(&mut self.expected, Some(ticket))
+    }
+
+    /// For a change that no command has caused. Under a manual clock, it comes while nothing is being placed.
+    fn note_own_change(&mut self) -> Result<(), Violation> {
+        if self.overlapped || self.books.now.is_none() {
             self.grace_left = self.order_grace.unwrap_or(0);
         }
-        if (reported.released, reported.unreserved, reported.resized)
-            != (expected.released, expected.unreserved, expected.resized)
-        {
-            Err(Violation::WrongReleases(ticket))
-        } else if reported.activated != expected.activated {
-            Err(Violation::WrongActivations(ticket))
-        } else {
-            Ok(())
+        (self.settled, self.delayed) = (false, false);
+        if self.answers.is_empty() { Ok(()) } else { Err(Violation::BrokenBatch) }
+    }
+
+    /// Only a submission creates queues, and only the engine's monitors change them otherwise.
+    fn queues_changed(&mut self, changes: &Arc<[QueueChange]>) -> Result<(), Violation> {
+        let creates = |change: &QueueChange| matches!(change, QueueChange::Set { path, .. } if self.books.tree.find(path).is_err());
+        if !self.answers.is_empty() || changes.iter().any(creates) {
+            self.answers.notices.push_back(Notice::Created(Arc::clone(changes)));
+            return Ok(());
         }
+        self.note_own_change()?;
+        self.books.adopt(Arc::new(self.books.tree.changed(changes)), &mut self.expected).ok_or(Violation::LostQueue)
     }
 
     fn unreserved(&mut self, id: ContainerId, app: AppId, cause: UnreserveCause) -> Result<(), Violation> {
         if cause == UnreserveCause::Dropped || self.announced.is_some() {
             self.reported.unreserved.push((id, app));
             return Ok(());
+        }
+        if cause == UnreserveCause::Preempted {
+            self.note_own_change()?;
+            return self.books.take_reservation(id, app);
         }
         self.check_between_batches()?;
         let reservation =
@@ -234,7 +238,7 @@ impl Auditor {
         };
         let is_right = match cause {
             UnreserveCause::Needless => is_needless(),
-            UnreserveCause::Traded if !self.books.config.continue_looking => false,
+            UnreserveCause::Traded if !self.books.config.continue_looking || !self.books.apps[&app].activated => false,
             _ => self.given_up.replace((id, reservation, cause == UnreserveCause::Fulfilled)).is_none(),
         };
         if is_right { Ok(()) } else { Err(Violation::WrongReservation(id)) }

@@ -86,8 +86,8 @@ impl<'a> Offer<'a> {
         let here = books.reservations.values().filter(|held| books.nodes[&held.node].partition == partition);
         here.map(|held| (held, &books.apps[&held.app].asks[&held.ask])).find_map(|(held, ask)| {
             let is_ripe = books.math.fits(&ask.size, &books.nodes[&held.node].free);
-            (is_ripe || (books.config.continue_looking && self.has_node_for(held.app, ask, &[], false)))
-                .then_some(held.app)
+            let may_trade = books.config.continue_looking && books.apps[&held.app].activated;
+            (is_ripe || (may_trade && self.has_node_for(held.app, ask, &[], false))).then_some(held.app)
         })
     }
 

@@ -54,7 +54,8 @@ impl Books {
         let is_known = self.containers.contains_key(&id) || self.reservations.contains_key(&id);
         require(is_increase || !is_known, Violation::PlacedTwice)?;
         let app = &self.apps[&placement.app];
-        require(app.activated && placement.is_master == app.awaits_master(), Violation::NotAskedFor)?;
+        // An app that has been moved may wait to be activated again, and keeps its reservations.
+        require((app.activated || is_charged) && placement.is_master == app.awaits_master(), Violation::NotAskedFor)?;
         require(!reserves || ask.reservations.len() < ask.count as usize, Violation::NotAskedFor)?;
         require(ask.size == size, Violation::WrongSize)?;
         let node = self.nodes.get(&placement.node).filter(|node| node.schedulable && node.reservation.is_none());
@@ -71,7 +72,7 @@ impl Books {
             return Ok(scope);
         }
         match self.lineage(app.leaf).find(|&queue| !math.fits(&size, &self.under_maximum(queue, scope))) {
-            Some(queue) => Err(Violation::QueueOverMaximum(id, self.queues[queue].path.clone())),
+            Some(queue) => Err(Violation::QueueOverMaximum(id, self.tree[queue].path.to_string())),
             None => require(!self.is_over_user_limit(app, scope), Violation::UserOverLimit).map(|()| scope),
         }
     }

@@ -43,9 +43,13 @@ impl Books {
                 return None;
             }
         }
-        call.asks.iter().try_for_each(|ask| self.change_ask(call.app, ask, effects))?;
-        if !call.blacklist_add.is_empty() || !call.blacklist_remove.is_empty() {
-            let app = self.app_mut(call.app);
+        for ask in &call.asks {
+            self.change_ask(call.app, self.corrected(call.app, ask).as_ref().unwrap_or(ask), effects)?;
+        }
+        let app = self.app_mut(call.app);
+        let may_change =
+            !app.blacklist.is_empty() || call.blacklist_add.iter().any(|name| !call.blacklist_remove.contains(name));
+        if may_change && !(call.blacklist_add.is_empty() && call.blacklist_remove.is_empty()) {
             app.blacklist.extend(call.blacklist_add.iter().cloned());
             call.blacklist_remove.iter().for_each(|name| _ = app.blacklist.remove(name));
             app.asks.clone().into_iter().for_each(|(key, ask)| self.put_ask(call.app, key, ask, effects));
@@ -58,6 +62,19 @@ impl Books {
         let collects_all = reply.allocated.iter().map(|container| container.id).eq(new.iter().map(|&(_, id)| id));
         let reports_errors = reply.errors.len() == call.resize.len() - resized.len();
         Some(collects_all && reports_errors && reply.response_id == call.response_id + 1)
+    }
+
+    /// The ask less the containers that are on their way to its app, if the settings call for that.
+    fn corrected(&self, id: AppId, ask: &engine::Ask) -> Option<engine::Ask> {
+        let (app, mut ask) = (&self.apps[&id], self.config.correct_asks.then(|| ask.clone())?);
+        let own = (AskKey::Containers(ask.priority, ask.request_id), self.rounded(app.leaf, &ask.size, false)?);
+        let coming = app.session.as_ref()?.uncollected.values().filter(|(_, key, again)| (*key, again.size) == own);
+        let (coming, engine::Want::Counted { count, rows, .. }) = (coming.count() as u32, &mut ask.want) else {
+            return None;
+        };
+        let counts = count.iter_mut().chain(rows.iter_mut().map(|row| &mut row.count));
+        counts.for_each(|count| *count = count.saturating_sub(coming));
+        Some(ask)
     }
 
     /// Returns `None` for a request that is invalid.
@@ -104,8 +121,10 @@ impl Books {
             return;
         };
         if let Some(mut ask) = record.asks.get(&key).cloned() {
-            ask.restore(again.places);
-            return self.put_ask(app, key, ask, effects);
+            if ask.restore(again.places) {
+                self.put_ask(app, key, ask, effects);
+            }
+            return;
         }
         if let (Some(mut dormant), Places::Rows { .. }) = (record.dormant.remove(&key), &again.places) {
             dormant.restore(again.places);

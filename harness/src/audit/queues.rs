@@ -1,9 +1,10 @@
 //! The auditor's queues and users, with an account in each partition.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use foldhash::HashMap;
-use heddle_engine::{AppId, Capacity, Name, PartitionAccess, QueueConfig, Resource};
+use heddle_engine::{AppId, ClusterSize, Name, QueueTree, Resource};
 
 use super::Effects;
 use super::activation::WaitingApps;
@@ -21,16 +22,14 @@ pub struct User {
     pub weight: f32,
     /// By partition, as far as it has held anything.
     holdings: Vec<Holdings>,
+    pub enrolled: u32,
+    /// Those that are not held.
     pub apps: u32,
     pub activated_apps: u32,
     pub asking_apps: u32,
 }
 
 impl User {
-    pub fn new(weight: f32) -> Self {
-        Self { weight, ..Self::default() }
-    }
-
     pub fn holdings(&self, partition: usize) -> Holdings {
         self.holdings.get(partition).copied().unwrap_or_default()
     }
@@ -77,21 +76,16 @@ pub struct UserTotals {
 pub struct Account {
     pub has_access: bool,
     pub capacity_fraction: f32,
-    pub maximum_fraction: f32,
     pub guarantee: Resource,
     pub maximum: Resource,
     pub used: Resource,
     pub totals: UserTotals,
 }
 
+#[derive(Default)]
 pub struct Queue {
-    pub path: String,
-    /// Its settings, without the children.
-    pub settings: QueueConfig,
-    pub parent: Option<usize>,
-    pub children: Vec<usize>,
-    pub access: PartitionAccess,
-    pub default_partition: Name,
+    /// The apps in and beneath it that are not held.
+    pub running: u32,
     /// By partition.
     pub accounts: Vec<Account>,
     pub users: HashMap<String, User>,
@@ -100,79 +94,41 @@ pub struct Queue {
     pub waiting: WaitingApps,
 }
 
-impl Queue {
-    /// Its capacity and its maximum in percent, if it has any in the partition.
-    fn configured_in(&self, partition: &str) -> Option<(Capacity, f32)> {
-        match partition {
-            "" => Some((self.settings.capacity, self.settings.maximum_percent)),
-            _ => self.settings.partitions.get(partition).map(|own| (own.capacity, own.maximum_percent)),
-        }
-    }
-}
-
-/// Parents come before their children.
-pub fn all_queues(root: &QueueConfig) -> Vec<Queue> {
-    let mut queues = Vec::new();
-    add_queue(&mut queues, root, None);
-    queues
-}
-
-fn add_queue(queues: &mut Vec<Queue>, source: &QueueConfig, parent: Option<usize>) -> usize {
-    let above = parent.map(|parent| &queues[parent]);
-    let inherit = |above: &Queue| source.accessible_partitions.clone().unwrap_or_else(|| above.access.clone());
-    let access = above.map_or(PartitionAccess::All, inherit);
-    let inherited = above.filter(|above| above.access == access).map(|above| above.default_partition.clone());
-    let mut settings = source.clone();
-    settings.children = Vec::new();
-    let queue = Queue {
-        path: above.map_or("root".into(), |above| format!("{}.{}", above.path, source.name)),
-        settings,
-        parent,
-        children: Vec::new(),
-        access,
-        default_partition: source.default_partition.clone().or(inherited).unwrap_or_default(),
-        accounts: Vec::new(),
-        users: HashMap::default(),
-        wanting: BTreeSet::new(),
-        waiting: WaitingApps::default(),
-    };
-    let index = queues.len();
-    queues.push(queue);
-    for child in &source.children {
-        let child = add_queue(queues, child, Some(index));
-        queues[index].children.push(child);
-    }
-    index
-}
-
 impl Books {
     pub fn open_partition(&mut self, name: Name, lends: bool) {
-        let partition = self.partitions.len();
-        let maximum_fraction = self.queues[0].configured_in(&name).map_or(1.0, |(_, percent)| percent / 100.0);
-        let whole = Account { has_access: true, capacity_fraction: 1.0, maximum_fraction, ..Account::default() };
-        self.queues[0].accounts.push(whole);
-        for parent in 0..self.queues.len() {
-            let (children, above) = (self.queues[parent].children.clone(), &self.queues[parent].accounts[partition]);
-            let above = (above.capacity_fraction, above.maximum_fraction);
-            let weight = |&child: &usize| match self.queues[child].configured_in(&name) {
-                Some((Capacity::Weight(weight), _)) => weight,
-                _ => 0.0,
-            };
-            let weights: f32 = children.iter().map(weight).sum();
-            for child in children {
-                let (fraction, maximum) = match self.queues[child].configured_in(&name) {
-                    Some((Capacity::Percent(percent), maximum)) => (percent / 100.0, maximum),
-                    Some((Capacity::Weight(weight), maximum)) if weights > 0.0 => (weight / weights, maximum),
-                    other => (0.0, other.map_or(0.0, |(_, maximum)| maximum)),
-                };
-                let has_access = self.queues[child].access.includes(&name);
-                let (capacity_fraction, maximum_fraction) = (fraction * above.0, maximum / 100.0 * above.1);
-                let account = Account { has_access, capacity_fraction, maximum_fraction, ..Account::default() };
-                self.queues[child].accounts.push(account);
-            }
+        for (queue, resolved) in self.queues.iter_mut().zip(self.tree.queues()) {
+            queue.accounts.push(Account { has_access: resolved.access.includes(&name), ..Account::default() });
         }
         self.partitions.push(Partition { name, lends, capacity: Resource::ZERO, math: Arithmetic::new(&self.config) });
         self.resized = true;
+    }
+
+    /// Goes on with another tree. Returns `None` if a leaf that has apps is not one of its leaves.
+    pub(super) fn adopt(&mut self, tree: Arc<QueueTree>, effects: &mut Effects) -> Option<()> {
+        let fresh = |resolved: &heddle_engine::Queue| {
+            let account = |partition: &Partition| Account {
+                has_access: resolved.access.includes(&partition.name),
+                ..Account::default()
+            };
+            Queue { accounts: self.partitions.iter().map(account).collect(), ..Queue::default() }
+        };
+        let old = std::mem::replace(&mut self.queues, tree.queues().iter().map(fresh).collect());
+        let mut moved = vec![0; old.len()];
+        for (index, mut leaf) in old.into_iter().enumerate().filter(|(_, leaf)| !leaf.users.is_empty()) {
+            moved[index] = tree.find(&self.tree[index].path).ok().filter(|&new| tree[new].is_leaf())?;
+            for queue in tree.lineage(moved[index]) {
+                self.queues[queue].running += leaf.running;
+                self.queues[queue].accounts.iter_mut().zip(&leaf.accounts).for_each(|(new, old)| new.used += old.used);
+            }
+            leaf.users.iter_mut().for_each(|(name, user)| user.weight = tree[moved[index]].user_weight(name));
+            let new = &mut self.queues[moved[index]];
+            (new.users, new.wanting, new.waiting) = (leaf.users, leaf.wanting, leaf.waiting);
+        }
+        self.apps.values_mut().for_each(|app| app.leaf = moved[app.leaf]);
+        (self.config, self.tree, self.resized) = (Arc::clone(tree.config()), tree, true);
+        self.follow_cluster_size(effects);
+        self.let_in(None, effects);
+        Some(())
     }
 
     /// After nodes have changed: new limits for every queue, and a pass over the waiting apps.
@@ -182,12 +138,17 @@ impl Books {
         }
         self.math.total = self.partitions.iter().fold(Resource::ZERO, |sum, partition| sum + partition.capacity);
         self.partitions.iter_mut().for_each(|partition| partition.math.total = partition.capacity);
-        for queue in &mut self.queues {
-            for (account, Partition { capacity, .. }) in queue.accounts.iter_mut().zip(&self.partitions) {
-                account.guarantee = self.math.times(*capacity, account.capacity_fraction);
-                account.maximum = self.math.times(*capacity, queue.parent.map_or(1.0, |_| account.maximum_fraction));
+        let counted = |amounts: Resource| self.math.each(|i| amounts[i]);
+        let size = ClusterSize(self.partitions.iter().map(|own| (own.name.clone(), counted(own.capacity))).collect());
+        for (index, partition) in self.partitions.iter().enumerate() {
+            for (queue, share) in self.queues.iter_mut().zip(self.tree.shares(&partition.name, &size)) {
+                let account = &mut queue.accounts[index];
+                (account.capacity_fraction, account.guarantee) = (share.fraction, counted(share.guarantee));
+                account.maximum = if account.has_access { counted(share.maximum) } else { Resource::ZERO };
                 account.totals = UserTotals::default();
             }
+        }
+        for queue in &mut self.queues {
             queue.users.values().for_each(|user| user.count_into(&mut queue.accounts, 1, &self.partitions));
         }
         (0..self.queues.len()).for_each(|leaf| self.activate(leaf, effects));

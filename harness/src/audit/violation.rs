@@ -39,6 +39,14 @@ pub enum Violation {
     WrongReleases(Ticket),
     #[error("the apps reported as activated are not those that batch {0:?} lets past the master limits")]
     WrongActivations(Ticket),
+    #[error("preemption chose {0:?}, though the settings or its queue's guarantee protect it")]
+    WrongVictim(ContainerId),
+    #[error("container {0:?} was killed with no warning, or before its wait was over")]
+    KilledEarly(ContainerId),
+    #[error("{0:?} was ended before its lifetime was over")]
+    ExpiredEarly(AppId),
+    #[error("a leaf that has apps was removed")]
+    LostQueue,
     #[error("command {1} of batch {0:?} should have been refused")]
     NotRefused(Ticket, usize),
     #[error("batch {0:?} was applied twice, or never sent")]

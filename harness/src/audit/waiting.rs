@@ -11,6 +11,8 @@ use super::offer::Offer;
 /// Why an app gets nothing more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error)]
 pub enum Cause {
+    #[error("a limit on parallel apps (max-parallel-apps) keeps the app from starting")]
+    ParallelLimit,
     #[error("the master limit (maximum-am-resource-percent) keeps the app from starting")]
     MasterLimit,
     #[error("the user is over the user limit (user-limit-factor, minimum-user-limit-percent)")]
@@ -53,6 +55,7 @@ impl Books {
             let passes_maximum = |queue: usize| !self.math.fits(&ask.size, &self.under_maximum(queue, scope));
             let cause = match () {
                 () if self.held => Cause::Held,
+                () if app.held.is_some() => Cause::ParallelLimit,
                 () if !self.nodes.is_empty() && !app.activated => Cause::MasterLimit,
                 () if ask.reservations.len() as u32 == ask.count => Cause::NoNodeFits,
                 () if passes_maximum(0) && self.partitions.len() == 1 => Cause::ClusterFull,

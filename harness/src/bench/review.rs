@@ -88,7 +88,7 @@ fn refusals(config: &Config, record: &Record) -> HashMap<AppId, String> {
         if let Event::Refused { ticket, index, reason } = event
             && let Command::Submit(heddle_engine::App { id: app, .. }) | Command::Ask(app, _) = &sent[&ticket][index]
         {
-            refusals.entry(*app).or_insert_with(|| format!("the app was refused: {}", text::refusal(reason, config)));
+            refusals.entry(*app).or_insert_with(|| format!("the app was refused: {}", text::refusal(&reason, config)));
         }
     }
     refusals
@@ -97,7 +97,7 @@ fn refusals(config: &Config, record: &Record) -> HashMap<AppId, String> {
 impl Names for Workload {
     fn app(&self, id: AppId) -> AppNames<'_> {
         let app = &self.apps[id.0 as usize];
-        AppNames { app: format!("a{}", id.0).into(), queue: &app.queue, user: &app.user }
+        AppNames { app: format!("a{}", id.0).into(), user: &app.user }
     }
 
     fn node(&self, id: NodeId) -> std::borrow::Cow<'_, str> {

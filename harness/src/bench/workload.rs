@@ -1,14 +1,14 @@
 //! The fixed benchmark workloads: the cluster, its queues, and who asks for what.
 
 use heddle_engine::{
-    App, AppId, Ask, Calculator, Capacity, Command, Config, ConfigError, Node, NodeId, QueueConfig, Resource,
+    App, AppId, Ask, Calculator, Capacity, Command, Config, ConfigErrors, CreationStyle, Node, NodeId, Queue,
+    QueueConfig, Resource,
 };
 
 use super::preferences::{Replicas, Requests, node_name, rack_name, standard_replicas};
 
 pub const NODE_SIZE: Resource = Resource::new(131_072, 48);
-const PARENTS: usize = 20;
-const LEAVES: usize = 200;
+pub const PARENTS: usize = 20;
 const USERS: usize = 1000;
 const TASK_PRIORITY: i32 = 1;
 /// In `churn`, each app asks for this many times its part.
@@ -39,6 +39,8 @@ pub enum Scenario {
 pub struct Shape {
     pub scenario: Scenario,
     pub nodes: u32,
+    /// Of the standard configuration.
+    pub leaves: u32,
     pub apps: u32,
     pub tasks: u32,
     /// How tasks that prefer nodes are asked for.
@@ -50,7 +52,7 @@ pub struct Shape {
 impl Shape {
     /// The standard size.
     pub const fn of(scenario: Scenario) -> Self {
-        Self { scenario, nodes: 10_000, apps: 2000, tasks: 100_000, requests: Requests::Counted, seed: 0 }
+        Self { scenario, nodes: 10_000, leaves: 200, apps: 2000, tasks: 100_000, requests: Requests::Counted, seed: 0 }
     }
 
     pub fn has_preferences(&self) -> bool {
@@ -91,10 +93,13 @@ pub struct Workload {
 
 impl Workload {
     /// With a configuration, the apps are spread over its running leaves instead of the standard ones.
-    pub fn new(shape: Shape, config: Option<Config>) -> Result<Self, ConfigError> {
+    pub fn new(shape: Shape, config: Option<Config>) -> Result<Self, ConfigErrors> {
         let (leaves, mut config) = match config {
             Some(config) => (leaves_of(&config)?, config),
-            None => ((0..LEAVES).map(|k| format!("root.p{}.q{k}", k % PARENTS)).collect(), standard_config()),
+            None => {
+                let leaves = shape.leaves as usize;
+                ((0..leaves).map(|k| format!("root.p{}.q{k}", k % PARENTS)).collect(), standard_config(leaves))
+            }
         };
         let part = shape.tasks / shape.apps * if shape.scenario == Scenario::Churn { CHURN_BACKLOG } else { 1 };
         let mut random = fastrand::Rng::with_seed(shape.seed);
@@ -119,7 +124,7 @@ impl Workload {
             apps.push(WorkloadApp { replicas, ..app(a, format!("u{user}"), part) });
             if shape.scenario == Scenario::Blocked {
                 // One such user in each leaf, whichever leaf the app is drawn into.
-                let user = format!("v{}", leaf % LEAVES);
+                let user = format!("v{}", leaf % shape.leaves as usize);
                 config.root.user_weights.insert(user.clone(), BLOCKED_WEIGHT);
                 older.push(app(shape.apps as usize + a, user, (BLOCKED_TASKS / shape.apps).max(1)));
             }
@@ -155,28 +160,36 @@ impl Workload {
     }
 }
 
-/// The leaves that take apps, or all of them if none does.
-fn leaves_of(config: &Config) -> Result<Vec<String>, ConfigError> {
+/// The leaves that take apps, or all of them if none does. A parent that has none and creates them gets one.
+fn leaves_of(config: &Config) -> Result<Vec<String>, ConfigErrors> {
+    let name = |queue: &Queue| match queue.settings.creation.style {
+        CreationStyle::Off => Some(queue.path.to_string()),
+        CreationStyle::Flexible => Some(format!("{}.q0", queue.path)),
+        _ => None,
+    };
     let tree = config.resolve()?;
-    let leaves = || tree.queues().iter().filter(|queue| queue.is_leaf());
+    let leaves = || tree.queues().iter().filter(|queue| queue.children.is_empty() && name(queue).is_some());
     let any_running = leaves().any(|leaf| !leaf.stopped);
-    Ok(leaves().filter(|leaf| !leaf.stopped || !any_running).map(|leaf| leaf.path.clone()).collect())
+    let names: Vec<String> = leaves().filter(|leaf| !leaf.stopped || !any_running).filter_map(name).collect();
+    // Placement rules may still find the apps a queue.
+    Ok(if names.is_empty() { vec!["default".into()] } else { names })
 }
 
-fn standard_config() -> Config {
+/// `leaves` is a multiple of [`PARENTS`].
+fn standard_config(leaves: usize) -> Config {
     let leaf = |k| {
-        let mut leaf = QueueConfig::new(format!("q{k}"), Capacity::Percent(10.0));
+        let mut leaf = QueueConfig::new(format!("q{k}"), Capacity::Percent(100.0 / (leaves / PARENTS) as f32));
         leaf.minimum_user_limit_percent = 25.0;
         leaf.user_limit_factor = Some(2.0);
         leaf.master_fraction = Some(1.0);
         leaf
     };
     let parent = |p| {
-        QueueConfig::new(format!("p{p}"), Capacity::Percent(5.0)).with_children((p..LEAVES).step_by(PARENTS).map(leaf))
+        QueueConfig::new(format!("p{p}"), Capacity::Percent(5.0)).with_children((p..leaves).step_by(PARENTS).map(leaf))
     };
     let mut config = Config::new((0..PARENTS).map(parent));
     config.calculator = Calculator::Dominant;
     config.maximum_allocation[Resource::VCORES] = NODE_SIZE.vcores();
-    config.maximum_applications = 1_000_000;
+    config.admission.maximum_applications = 1_000_000;
     config
 }

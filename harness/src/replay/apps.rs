@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use heddle_engine::{AppId, Container, ContainerId, Event, Locality, Resource};
+use heddle_engine::{AppId, Container, ContainerId, Event, Locality, ReleaseCause, Resource};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Life {
@@ -19,8 +19,6 @@ pub struct Held {
 
 pub struct ScriptApp {
     pub name: String,
-    /// Its leaf's full path.
-    pub queue: String,
     pub user: String,
     pub life: Life,
     pub response_id: u32,
@@ -28,6 +26,7 @@ pub struct ScriptApp {
     pub containers: BTreeMap<u64, Held>,
     /// This attempt's containers, by locality.
     pub granted: [u64; 3],
+    pub preempted: u64,
 }
 
 /// An app's id is its index.
@@ -43,17 +42,17 @@ pub struct Apps {
 }
 
 impl Apps {
-    pub fn add(&mut self, name: &str, queue: String, user: String) -> AppId {
+    pub fn add(&mut self, name: &str, user: String) -> AppId {
         let (id, name, containers) = (AppId(self.all.len() as u64), name.to_owned(), BTreeMap::new());
         self.by_name.insert(name.clone(), id);
         self.all.push(ScriptApp {
             name,
-            queue,
             user,
             life: Life::Rejected,
             response_id: 0,
             containers,
             granted: [0; 3],
+            preempted: 0,
         });
         id
     }
@@ -73,9 +72,10 @@ impl Apps {
                 app.containers.insert(sequence, Held { container, version: 0 });
                 app.granted[container.locality as usize] += 1;
             }
-            Event::Released { container, app, .. } => {
+            Event::Released { container, app, cause } => {
                 let sequence = self.sequence.remove(&container);
                 let app = self.get(app);
+                app.preempted += u64::from(cause == ReleaseCause::Preempted);
                 if sequence
                     .and_then(|sequence| app.containers.remove(&sequence))
                     .is_some_and(|held| held.container.is_master)

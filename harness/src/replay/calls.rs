@@ -16,13 +16,12 @@ fn request_id(id: i64) -> u64 {
 
 impl Cluster {
     pub fn submit(&mut self, submission: &Submission) -> Result<(), Failure> {
-        let Submission { app: name, user, queue, priority, partition, master, .. } = submission;
+        let Submission { app: name, user, queue, groups, priority, partition, master } = submission;
         if self.apps.by_name.contains_key(name) {
             return refuse(format!("the name {name:?} has been used before"));
         }
-        let (tree, queue) = (self.engine.queues(), queue.as_deref().unwrap_or("default"));
-        let path = tree.find_leaf(queue).map_or(queue, |leaf| &tree[leaf].path).to_owned();
-        let mut app = App::new(self.apps.add(name, path, user.clone()), queue, user);
+        let mut app = App::new(self.apps.add(name, user.clone()), queue.as_deref().unwrap_or("default"), user);
+        (app.name, app.groups) = (name.into(), groups.as_slice().into());
         (app.priority, app.partition) = (*priority, partition.clone());
         app.master = master.as_ref().map(|size| self.resource(size)).transpose()?;
         let id = app.id;
@@ -91,6 +90,10 @@ impl Cluster {
         let id = self.live_app(app)?;
         self.apps.get(id).life = Life::Finished;
         self.run(vec![Command::Finish(id)]).map(drop)
+    }
+
+    pub fn move_app(&mut self, app: &str, queue: &str) -> Result<(), Failure> {
+        self.run(vec![Command::Move(self.live_app(app)?, queue.into())]).map(drop)
     }
 
     pub fn set_priority(&mut self, app: &str, priority: i32) -> Result<(), Failure> {

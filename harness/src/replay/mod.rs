@@ -8,9 +8,11 @@ pub mod script;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
-use heddle_engine::hadoop::{Properties, interpret};
-use heddle_engine::{Driver, Error};
+use heddle_engine::hadoop::{Problem, Properties, interpret};
+use heddle_engine::{Command, Driver, Error, Event};
 use serde::Serialize;
 
 use crate::event_file::EventFile;
@@ -77,13 +79,13 @@ impl Replay {
     }
 
     fn execute(&mut self, op: &Op) -> Result<Option<Observation>, Failure> {
-        let Some(cluster) = &mut self.cluster else {
-            let Op::Configure { properties } = op else { return refuse("no configuration has been accepted yet") };
-            return self.configure(properties).map(|()| None);
+        let cluster = match (op, &mut self.cluster) {
+            (Op::Configure { properties }, _) => return self.configure(properties).map(|()| None),
+            (_, None) => return refuse("no configuration has been accepted yet"),
+            (_, Some(cluster)) => cluster,
         };
         match op {
-            Op::Configure { .. } => refuse("Heddle does not reload a configuration yet"),
-            Op::MoveApp { .. } => refuse("Heddle does not move apps between queues yet"),
+            Op::Configure { .. } => unreachable!("it was handled above"),
             Op::AddPartition { partition, exclusive } => cluster.add_partition(partition, exclusive.unwrap_or(true)),
             Op::AddNode(nodes) => cluster.add_nodes(nodes),
             Op::UpdateNode { node, resource, partition } => cluster.update_node(node, resource.as_ref(), partition),
@@ -93,10 +95,10 @@ impl Replay {
             Op::Resize { app, containers, capability } => cluster.resize(app, containers, capability),
             Op::Complete { app, containers } => cluster.complete(app, containers),
             Op::FinishApp { app } => cluster.finish(app),
+            Op::MoveApp { app, queue } => cluster.move_app(app, queue),
             Op::SetPriority { app, priority } => cluster.set_priority(app, *priority),
             Op::Settle {} => cluster.settle(),
-            // Of Hadoop's rules, only preemption follows the script's clock.
-            Op::Wait { ms } => cluster.settle().map(|()| cluster.now_ms = cluster.now_ms.saturating_add(*ms)),
+            Op::Wait { ms } => cluster.wait(Duration::from_millis(*ms)),
             Op::Observe { placement, .. } => return cluster.observe(placement.unwrap_or(false)).map(Some),
         }
         .map(|()| None)
@@ -105,10 +107,22 @@ impl Replay {
     fn configure(&mut self, settings: &BTreeMap<String, Setting>) -> Result<(), Failure> {
         let mut properties = Properties::default();
         settings.iter().for_each(|(key, value)| properties.set(key, &value.0));
-        let loaded = interpret(&properties).map_err(|problem| Failure::Refused(problem.message))?;
-        self.warnings.extend(loaded.warnings.into_iter().map(|warning| warning.message));
-        let event_file = self.events.as_ref().map(|path| EventFile::create(path, &loaded.config)).transpose();
-        self.cluster = Some(Cluster::start(loaded.config, self.driver, event_file.map_err(Failure::Fatal)?)?);
+        let refusal = |errors: &[Problem]| errors.iter().map(Problem::text).collect::<Vec<_>>().join(". ");
+        let loaded = interpret(&properties).map_err(|invalid| Failure::Refused(refusal(&invalid.errors)))?;
+        self.warnings.extend(loaded.warnings.iter().map(Problem::text));
+        // Only preemption follows a script's clock.
+        let mut config = loaded.config;
+        (config.admission.enforce_lifetimes, config.redistribution_interval, config.removal_interval) =
+            (false, None, None);
+        let Some(cluster) = &mut self.cluster else {
+            let event_file = self.events.as_ref().map(|path| EventFile::create(path, &config)).transpose();
+            self.cluster = Some(Cluster::start(&config, self.driver, event_file.map_err(Failure::Fatal)?)?);
+            return Ok(());
+        };
+        let tree = Arc::new(config.resolve().map_err(Error::from)?);
+        if let Some(Event::Reloaded(reloaded)) = cluster.run(vec![Command::Reload(tree)])?.first() {
+            self.warnings.extend(reloaded.awaiting_restart.iter().map(|key| crate::text::awaits_restart(key)));
+        }
         Ok(())
     }
 }

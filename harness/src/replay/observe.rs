@@ -15,7 +15,7 @@ type Counts = BTreeMap<Name, u64>;
 #[derive(Serialize)]
 pub struct Observation {
     apps: BTreeMap<String, AppState>,
-    queues: BTreeMap<String, Holdings>,
+    queues: BTreeMap<Name, Holdings>,
 }
 
 #[derive(Serialize)]
@@ -27,7 +27,7 @@ struct AppState {
 
 #[derive(Serialize)]
 struct LiveApp {
-    queue: String,
+    queue: Name,
     priority: i32,
     #[serde(flatten)]
     holdings: Holdings,
@@ -69,7 +69,7 @@ impl Cluster {
             let app = &self.apps.all[status.id.0 as usize];
             let used = app.containers.values().fold(Resource::ZERO, |sum, held| sum + held.container.size);
             let sums = (app.containers.len() as u64, used, status.reserved);
-            for queue in tree.lineage(status.queue) {
+            for queue in tree.find(&status.queue).into_iter().flat_map(|leaf| tree.lineage(leaf)) {
                 beneath[queue] = (beneath[queue].0 + sums.0, beneath[queue].1 + sums.1, beneath[queue].2 + sums.2);
             }
             let state = if status.running { "running" } else { "accepted" };
@@ -83,7 +83,7 @@ impl Cluster {
     }
 
     fn holdings(&self, (containers, used, reserved): Sums) -> Holdings {
-        Holdings { containers, used: by_name(used, &self.config), reserved }
+        Holdings { containers, used: by_name(used, self.config()), reserved }
     }
 
     fn live_state(&self, app: &ScriptApp, status: &AppStatus, sums: Sums, placement: bool) -> LiveApp {
@@ -97,12 +97,11 @@ impl Cluster {
             |name_of: fn(&Node) -> Name| tally(self.nodes.values().map(|node| (name_of(node), 0)).collect(), name_of);
         let [node_local, rack_local, off_switch] = app.granted;
         LiveApp {
-            queue: app.queue.clone(),
+            queue: status.queue.clone(),
             priority: status.priority,
             holdings: self.holdings(sums),
             pending: status.pending,
-            // Heddle does not preempt yet.
-            preempted: 0,
+            preempted: app.preempted,
             node_local,
             rack_local,
             off_switch,

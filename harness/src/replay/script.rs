@@ -69,8 +69,8 @@ pub struct Submission {
     pub app: String,
     pub user: String,
     pub queue: Option<String>,
-    /// They bear only on ACLs and placement rules, whose settings are named as not honoured.
-    pub groups: Option<Vec<String>>,
+    #[serde(default)]
+    pub groups: Vec<Name>,
     pub priority: Option<i32>,
     pub partition: Option<Name>,
     pub master: Option<Amounts>,

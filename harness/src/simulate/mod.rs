@@ -1,6 +1,7 @@
 //! `heddle simulate`: replays a trace in virtual time. The clock stands still while the engine places.
 
 mod app;
+mod masters;
 mod open_config;
 mod report;
 pub mod setup;
@@ -10,16 +11,15 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use foldhash::HashMap;
-use heddle_engine::{
-    App, AppId, Ask, Clock, Command, Container, ContainerId, Engine, Event, Options, Refusal, Resource, Task, TaskId,
-};
+use heddle_engine::{AppId, Clock, Command, ContainerId, Engine, Event, Options, Resource};
 
 use crate::audit::{Auditor, Violation};
 use crate::event_file::EventFile;
 use crate::text;
 use app::RunningApp;
+use masters::Running;
 pub use report::Report;
 use report::Unfinished;
 use setup::Setup;
@@ -30,26 +30,35 @@ use tally::Tally;
 const STEPS_PER_COMMAND: u64 = 8;
 const FREE_STEPS: u64 = 5_000_000;
 
+/// Preemption can kill the same work for ever. A run is given up once nothing has been submitted or completed for this
+/// long, on top of the trace's longest task and delay.
+const PATIENCE_MS: u64 = 3_600_000;
+
 /// What is due to happen to an app.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Due {
-    TaskEnds { group: usize, container: ContainerId },
-    GroupIsAskedFor(usize),
+    MasterStarts(AppId),
+    GroupIsAskedFor(AppId, usize),
+    TaskEnds(ContainerId),
+    TasksAreGivenUp(AppId, u32),
 }
 
 struct Simulation<'a> {
     setup: &'a Setup,
     now_ms: u64,
-    /// When the engine's next locality delay ends.
-    delayed_until: Option<Duration>,
+    /// When the engine next has something to do by itself: a delay ends, or a monitor is due.
+    wake_at: Option<Duration>,
+    last_progress_ms: u64,
+    last_kill_ms: u64,
     /// Containers asked for and not yet placed.
     waiting: u64,
     steps_earned: u64,
     /// By time, and then in the order of scheduling, which does not depend on container ids.
-    agenda: BinaryHeap<Reverse<(u64, u64, AppId, Due)>>,
+    agenda: BinaryHeap<Reverse<(u64, u64, Due)>>,
     scheduled: u64,
     submitted: usize,
     apps: HashMap<AppId, RunningApp<'a>>,
+    running: HashMap<ContainerId, Running>,
     commands: Vec<Command>,
     tally: Tally,
     unfinished: Vec<(AppId, Unfinished)>,
@@ -61,8 +70,9 @@ pub fn simulate(setup: &Setup, options: &Options, mut event_file: Option<&mut Ev
     let (mut engine, mut auditor) = (Engine::start(&setup.config, &options)?, Auditor::new(&setup.config));
     let mut simulation = Simulation::new(setup);
     let progress = text::progress_bar(setup.jobs.len() as u64, "apps submitted");
-    let mut audit = Ok(());
+    let (mut audit, patience_ms) = (Ok(()), PATIENCE_MS + setup.longest_step_ms);
     while audit.is_ok()
+        && !simulation.is_futile(patience_ms)
         && let Some((batch, elapsed_ms)) = simulation.next_batch()
     {
         let subjects: Vec<_> = batch.iter().map(subject).collect();
@@ -73,27 +83,30 @@ pub fn simulate(setup: &Setup, options: &Options, mut event_file: Option<&mut Ev
                     file.write(simulation.now_ms, &event, setup)?;
                 }
                 audit = audit.and_then(|()| auditor.observe(&event));
-                match event {
-                    Event::Allocated(container) if audit.is_ok() => simulation.granted(&container)?,
-                    Event::Refused { index, reason, .. } => simulation.refused(subjects[index], reason)?,
-                    Event::Inspected(status) => simulation.tally.stranded = status.stranded,
-                    Event::Delayed(until) => simulation.delayed_until = Some(until),
-                    _ => {}
+                if audit.is_ok() {
+                    simulation.follow(&event, &subjects)?;
                 }
             }
         }
+        simulation.tally.note_guarantees(engine.queues());
         simulation.tally.pass_time(elapsed_ms);
         progress.set_position(simulation.submitted as u64);
     }
     progress.finish_and_clear();
     let audit = audit.and_then(|()| auditor.finish()).map(|waiting| {
+        if simulation.is_futile(patience_ms) {
+            let apps: Vec<_> = simulation.apps.keys().copied().collect();
+            apps.into_iter().for_each(|app| simulation.give_up(app, "preemption kept killing the same work".into()));
+        }
         waiting.iter().for_each(|left| simulation.give_up(left.app, format!("it can never go on: {}", left.cause)));
     });
     Ok(simulation.report(audit, &engine, &options))
 }
 
 /// The app that a command is about, and the group if it is an ask.
-fn subject(command: &Command) -> Option<(AppId, Option<usize>)> {
+type Subject = Option<(AppId, Option<usize>)>;
+
+fn subject(command: &Command) -> Subject {
     match command {
         Command::Submit(app) => Some((app.id, None)),
         Command::Ask(app, ask) => Some((*app, Some(ask.request_id as usize))),
@@ -107,17 +120,40 @@ impl<'a> Simulation<'a> {
         Self {
             setup,
             now_ms,
-            delayed_until: None,
+            wake_at: None,
+            last_progress_ms: now_ms,
+            last_kill_ms: now_ms,
             waiting: 0,
             steps_earned: FREE_STEPS,
             agenda: BinaryHeap::new(),
             scheduled: 0,
             submitted: 0,
             apps: HashMap::default(),
+            running: HashMap::default(),
             commands: setup.nodes.iter().cloned().map(Command::AddNode).collect(),
-            tally: Tally::new(setup.tree.queues().len(), now_ms),
+            tally: Tally::new(&setup.tree, setup.capacity(), now_ms),
             unfinished: Vec::new(),
         }
+    }
+
+    fn follow(&mut self, event: &Event, subjects: &[Subject]) -> Result<()> {
+        match *event {
+            Event::Allocated(ref container) => self.granted(container)?,
+            Event::Released { container, cause, .. } => self.lost(container, cause),
+            Event::Accepted { app, ref queue, .. } => {
+                self.apps.entry(app).and_modify(|app| app.leaf = Some(self.tally.leaf(queue)));
+            }
+            Event::Expired(app) => self.expired(app),
+            Event::Refused { index, ref reason, .. } => self.refused(subjects[index], reason)?,
+            Event::Inspected(ref status) => self.tally.stranded = status.stranded,
+            Event::Delayed(time) | Event::Due(time) => self.wake_at = self.wake_at.into_iter().chain([time]).min(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn is_futile(&self, patience_ms: u64) -> bool {
+        self.next_submission_ms().is_none() && self.last_kill_ms > self.last_progress_ms + patience_ms
     }
 
     /// The commands of the next instant, and the time since the last. `None` when nothing more will happen.
@@ -134,7 +170,7 @@ impl<'a> Simulation<'a> {
         if !was_waiting {
             self.tally.stranded = Resource::ZERO;
         }
-        let due = self.delayed_until.take().filter(|until| until.as_millis() <= self.now_ms.into());
+        let due = self.wake_at.take().filter(|until| until.as_millis() <= self.now_ms.into());
         let time = Command::SetTime(due.unwrap_or_default().max(Duration::from_millis(self.now_ms)));
         Some((inspection.into_iter().chain([time]).chain(self.commands.drain(..)).collect(), self.now_ms - before_ms))
     }
@@ -143,29 +179,28 @@ impl<'a> Simulation<'a> {
     fn gather_commands(&mut self) -> bool {
         loop {
             let mut ended = Vec::new();
-            while let Some(&Reverse((_, _, app, due))) = self.agenda.peek().filter(|next| next.0.0 == self.now_ms) {
+            while let Some(&Reverse((_, _, due))) = self.agenda.peek().filter(|next| next.0.0 == self.now_ms) {
                 self.agenda.pop();
                 match due {
-                    Due::GroupIsAskedFor(group) => self.ask(app, group),
-                    Due::TaskEnds { group, container } => {
-                        ended.push(container);
-                        let owner = &self.apps[&app];
-                        self.tally.charge(owner.leaf, Resource::ZERO - owner.granted_size(group), self.now_ms);
-                        self.end_tasks(app, 1);
-                    }
+                    Due::MasterStarts(app) => self.start_master(app),
+                    Due::GroupIsAskedFor(app, group) => self.ask(app, group),
+                    Due::TasksAreGivenUp(app, count) => self.end_tasks(app, count),
+                    Due::TaskEnds(container) => ended.extend(self.complete(container).then_some(container)),
                 }
             }
             if !ended.is_empty() {
+                self.last_progress_ms = self.now_ms;
                 self.commands.insert(0, Command::Release(ended));
             }
             while self.next_submission_ms() == Some(self.now_ms) {
+                self.last_progress_ms = self.now_ms;
                 self.submit();
             }
-            let delay_ends_ms = self.delayed_until.map(|until| until.as_millis() as u64);
-            if !self.commands.is_empty() || delay_ends_ms.is_some_and(|ms| ms <= self.now_ms) {
+            let wake_ms = self.wake_at.map(|until| until.as_millis() as u64);
+            if !self.commands.is_empty() || wake_ms.is_some_and(|ms| ms <= self.now_ms) {
                 return true;
             }
-            let next = [self.agenda.peek().map(|next| next.0.0), self.next_submission_ms(), delay_ends_ms];
+            let next = [self.agenda.peek().map(|next| next.0.0), self.next_submission_ms(), wake_ms];
             let next = next.into_iter().flatten().min();
             let Some(next) = next else { return false };
             self.now_ms = next;
@@ -176,104 +211,9 @@ impl<'a> Simulation<'a> {
         self.setup.jobs.get(self.submitted).map(|job| job.plan.submit_ms)
     }
 
-    fn schedule(&mut self, after_ms: u64, app: AppId, due: Due) {
+    fn schedule(&mut self, after_ms: u64, due: Due) {
         self.scheduled += 1;
-        self.agenda.push(Reverse((self.now_ms + after_ms, self.scheduled, app, due)));
-    }
-
-    fn submit(&mut self) {
-        let (setup, id) = (self.setup, AppId(self.submitted as u64));
-        let job = &setup.jobs[self.submitted];
-        self.submitted += 1;
-        self.waiting += 1;
-        let master = job.plan.master.over(setup.defaults.master, &setup.config);
-        self.commands.push(Command::Submit(App::new(id, setup.queue_of(job), &job.plan.user).master(master)));
-        // The engine refuses an app that has no leaf, before its leaf is needed.
-        self.apps.insert(id, RunningApp::new(&job.plan, setup.tree.find_leaf(setup.queue_of(job)).unwrap_or(0)));
-    }
-
-    fn ask(&mut self, app: AppId, index: usize) {
-        let group = &self.apps[&app].plan.groups[index];
-        let size = group.size.over(self.setup.defaults.task, &self.setup.config);
-        self.waiting += u64::from(group.tasks());
-        let ask = if group.runs.iter().any(|run| self.setup.host_of(run).is_some()) {
-            // Tasks of one run are alike, so they share its index as their id.
-            let tasks = (0..).zip(&group.runs).flat_map(|(id, run)| {
-                std::iter::repeat_n(Task::new(TaskId(id), self.setup.host_of(run).cloned()), run.count as usize)
-            });
-            Ask::tasks(size, tasks.collect())
-        } else {
-            Ask::new(size, group.tasks())
-        };
-        self.commands.push(Command::Ask(app, ask.priority(group.priority).request_id(index as u64)));
-    }
-
-    fn granted(&mut self, container: &Container) -> Result<()> {
-        let (id, group) = (container.app, container.request_id as usize);
-        let app = self.apps.get_mut(&id).context("the engine placed a container for an app that is not running")?;
-        self.tally.charge(app.leaf, container.size, self.now_ms);
-        self.waiting -= 1;
-        if container.is_master {
-            app.master = container.size;
-            self.tally.master_started(app.leaf, self.now_ms - app.plan.submit_ms);
-            self.next_stage(id);
-        } else {
-            let run = app.start_task(container).context("the engine placed more containers than were asked for")?;
-            self.tally.by_locality[container.locality as usize] += u64::from(self.setup.host_of(run).is_some());
-            self.tally.task_started(app.leaf, self.now_ms - app.stage_start_ms - app.plan.groups[group].delay_ms);
-            self.schedule(run.duration_ms, id, Due::TaskEnds { group, container: container.id });
-        }
-        Ok(())
-    }
-
-    fn refused(&mut self, subject: Option<(AppId, Option<usize>)>, reason: Refusal) -> Result<()> {
-        let reason = text::refusal(reason, &self.setup.config);
-        let (id, group) = subject.with_context(|| format!("the engine refused a command: {reason}"))?;
-        match group.zip(self.apps.get_mut(&id)) {
-            None => {
-                self.waiting -= 1;
-                self.give_up(id, format!("it was refused: {reason}"));
-            }
-            Some((group, app)) => {
-                // The rest of the stage still runs, and later stages do not.
-                app.failure = Some(format!("an ask was refused: {reason}"));
-                let tasks = app.plan.groups[group].tasks();
-                self.waiting -= u64::from(tasks);
-                self.end_tasks(id, tasks);
-            }
-        }
-        Ok(())
-    }
-
-    fn end_tasks(&mut self, id: AppId, count: u32) {
-        if self.apps.get_mut(&id).is_some_and(|app| app.end_tasks(count)) {
-            self.next_stage(id);
-        }
-    }
-
-    fn next_stage(&mut self, id: AppId) {
-        let Some(app) = self.apps.get_mut(&id) else { return };
-        let (groups, plan) = (app.next_stage(self.now_ms), app.plan);
-        if groups.is_empty() {
-            self.commands.push(Command::Finish(id));
-            self.tally.charge(app.leaf, Resource::ZERO - app.master, self.now_ms);
-            match app.failure.take() {
-                Some(cause) => self.give_up(id, cause),
-                None => _ = self.apps.remove(&id),
-            }
-        }
-        for group in groups {
-            self.schedule(plan.groups[group].delay_ms, id, Due::GroupIsAskedFor(group));
-        }
-    }
-
-    fn give_up(&mut self, id: AppId, cause: String) {
-        let Some(app) = self.apps.remove(&id) else { return };
-        let job = &self.setup.jobs[id.0 as usize];
-        let tasks: u64 = app.plan.groups.iter().map(|group| u64::from(group.tasks())).sum();
-        let queue = self.setup.path_of(job).to_owned();
-        self.unfinished
-            .push((id, Unfinished { app: job.name.clone(), queue, tasks_not_run: tasks - app.tasks_run, cause }));
+        self.agenda.push(Reverse((self.now_ms + after_ms, self.scheduled, due)));
     }
 
     fn report(mut self, audit: Result<(), Violation>, engine: &Engine, options: &Options) -> Report {

@@ -24,7 +24,7 @@ pub fn open_config(names: &BTreeSet<&str>, extra_resources: Vec<String>) -> Open
     config.calculator = Calculator::Dominant;
     config.extra_resources = extra_resources;
     config.maximum_allocation = Resource::UNBOUNDED;
-    config.maximum_applications = u32::MAX;
+    config.admission.maximum_applications = u32::MAX;
     OpenConfig { config, paths }
 }
 

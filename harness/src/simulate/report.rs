@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use heddle_engine::{Pinning, Resource};
+use heddle_engine::{Name, Pinning, Resource};
 use serde::Serialize;
 
 use super::setup::Setup;
@@ -44,6 +44,8 @@ struct ResourceUse {
     guarantee: i64,
     mean: f64,
     peak: i64,
+    /// In resource-seconds.
+    lost_work: f64,
 }
 
 #[derive(Serialize)]
@@ -51,6 +53,7 @@ struct QueueReport {
     /// Those whose master started.
     apps: u64,
     tasks: u64,
+    preempted: u64,
     master_wait_ms: WaitSummary,
     wait_ms: WaitSummary,
     #[serde(rename = "use")]
@@ -75,7 +78,12 @@ pub struct Report {
     locality: LocalityCounts,
     /// The mean over the makespan.
     stranded: BTreeMap<String, i64>,
-    queues: BTreeMap<String, QueueReport>,
+    preempted: u64,
+    /// What preempted containers, and those lost with their masters, had held: in resource-seconds.
+    lost_work: BTreeMap<String, f64>,
+    /// The same as a share of all use, by memory.
+    lost_share: f64,
+    queues: BTreeMap<Name, QueueReport>,
     unfinished: Vec<Unfinished>,
     #[serde(flatten)]
     pub verdict: Verdict,
@@ -96,23 +104,32 @@ impl Report {
     ) -> Self {
         let (makespan_ms, capacity) = (tally.end_ms - tally.start_ms, setup.capacity());
         let mut queues = BTreeMap::new();
-        for (queue, mut leaf) in setup.tree.queues().iter().zip(tally.leaves).filter(|(queue, _)| queue.is_leaf()) {
+        let (mut lost_ms, mut memory_ms) = ([0.0; Resource::MAX_TYPES], 0.0);
+        for mut leaf in tally.leaves {
             leaf.advance(tally.end_ms);
+            memory_ms += leaf.use_ms[Resource::MEMORY];
+            lost_ms.iter_mut().zip(leaf.lost_ms).for_each(|(sum, own)| *sum += own);
             let resource_use = |(i, name): (usize, &str)| {
                 let mean = (leaf.use_ms[i] / makespan_ms.max(1) as f64 * 100.0).round() / 100.0;
                 (
                     name.to_owned(),
-                    ResourceUse { guarantee: queue.share.guarantee_of(&capacity)[i], mean, peak: leaf.peak[i] },
+                    ResourceUse {
+                        guarantee: leaf.guarantee[i],
+                        mean,
+                        peak: leaf.peak[i],
+                        lost_work: leaf.lost_ms[i] / 1000.0,
+                    },
                 )
             };
             let report = QueueReport {
                 apps: leaf.master_waits.count(),
                 tasks: leaf.task_waits.count(),
+                preempted: leaf.preempted,
                 master_wait_ms: WaitSummary::of(&leaf.master_waits),
                 wait_ms: WaitSummary::of(&leaf.task_waits),
                 by_resource: setup.config.resource_names().enumerate().map(resource_use).collect(),
             };
-            queues.insert(queue.path.clone(), report);
+            queues.insert(leaf.path, report);
         }
         let [node_local, rack_local, off_switch] = tally.by_locality;
         let stranded = setup.config.resource_names().zip(tally.stranded_ms);
@@ -121,6 +138,14 @@ impl Report {
             stranded: stranded
                 .map(|(name, ms)| (name.into(), (ms / makespan_ms.max(1) as f64).round() as i64))
                 .collect(),
+            preempted: queues.values().map(|queue| queue.preempted).sum(),
+            lost_work: setup
+                .config
+                .resource_names()
+                .zip(lost_ms)
+                .map(|(name, ms)| (name.into(), ms / 1000.0))
+                .collect(),
+            lost_share: lost_ms[Resource::MEMORY] / memory_ms.max(1.0),
             apps: setup.jobs.len() as u64,
             tasks: queues.values().map(|queue| queue.tasks).sum(),
             nodes: setup.nodes.len() as u64,
@@ -197,6 +222,11 @@ impl fmt::Display for Report {
         }
         if self.stranded.values().any(|&amount| amount > 0) {
             writeln!(f, "stranded on average, free where no waiting ask fits: {}", amounts(&self.stranded))?;
+        }
+        if self.preempted > 0 {
+            let (killed, percent) = (count(self.preempted), 100.0 * self.lost_share);
+            let hours = self.lost_work["memory-mb"] / 1024.0 / 3600.0;
+            writeln!(f, "preempted: {killed} containers; work lost: {hours:.1} GB-hours, {percent:.2}% of all use")?;
         }
         for line in self.unfinished_lines() {
             writeln!(f, "{line}")?;

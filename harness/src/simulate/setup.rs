@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use foldhash::HashSet;
 use heddle_engine::hadoop::Properties;
 use heddle_engine::{AppId, Config, Name, Node, NodeId, QueueTree, Resource};
@@ -12,17 +12,11 @@ use heddle_engine::{AppId, Config, Name, Node, NodeId, QueueTree, Resource};
 use super::open_config::open_config;
 use crate::bench::workload::NODE_SIZE;
 use crate::event_file::{AppNames, Names};
-use crate::text::{count, printable};
-use crate::trace::{Amounts, Job, NamedNode, NodeList, TaskRun, sls_jobs, sls_nodes};
+use crate::text::count;
+use crate::trace::{Amounts, Job, NamedNode, Nodes, TaskRun, ensure_defined, extra_names, sls_jobs};
 
 /// SLS's size for a task or a master whose size is not given.
 const CONTAINER_SIZE: Resource = Resource::new(1024, 1);
-
-#[derive(Clone, Debug)]
-pub enum Nodes {
-    Equal(u32),
-    File(PathBuf),
-}
 
 /// The sizes of what a trace or a node file gives no size for.
 pub struct DefaultSizes {
@@ -65,6 +59,8 @@ pub struct Setup {
     /// Those of the hosts that tasks prefer that are in the cluster.
     pub hosts: HashSet<Name>,
     pub defaults: DefaultSizes,
+    /// The longest that an app goes without completing a task, if it gets what it asks for at once.
+    pub longest_step_ms: u64,
     /// Without a configuration, the leaf that each of the trace's queue names stands for.
     paths: BTreeMap<String, String>,
     /// What was left out or assumed. Show these to the user.
@@ -83,11 +79,8 @@ impl Setup {
         let trace = sls_jobs::read(trace_path, &known)?;
         let mut notes: Vec<String> =
             trace.notes.iter().map(|note| format!("{}: {note}", trace_path.display())).collect();
-        let (cluster, cluster_source) = match nodes {
-            Nodes::Equal(count) => (NodeList::equal(*count), "--nodes".into()),
-            Nodes::File(path) => (sls_nodes::read(path, &known)?, path.display().to_string()),
-        };
-        notes.extend(cluster.notes.iter().map(|note| format!("{cluster_source}: {note}")));
+        let mut cluster = nodes.read(&known)?;
+        notes.append(&mut cluster.notes);
 
         let mut absent: HashSet<&Name> = trace.hosts().collect();
         let hosts: HashSet<Name> = cluster.nodes.iter().filter_map(|node| absent.take(&node.name)).cloned().collect();
@@ -101,7 +94,7 @@ impl Setup {
 
         let named = [
             ("--node-size".to_owned(), extra_names([node_size])),
-            (cluster_source, extra_names(cluster.nodes.iter().map(|node| &node.size))),
+            (nodes.to_string(), extra_names(cluster.nodes.iter().map(|node| &node.size))),
             (trace_path.display().to_string(), extra_names(trace.sizes())),
         ];
         let (config, paths) = config.map(|config| (config, BTreeMap::new())).unwrap_or_else(|| {
@@ -113,12 +106,10 @@ impl Setup {
         let tree = config
             .resolve()
             .with_context(|| format!("{}: its queues and resources make no configuration", trace_path.display()))?;
-        for (source, name) in named.iter().flat_map(|(source, names)| names.iter().map(move |name| (source, name))) {
-            let defined = config.extra_resources.iter().any(|known| known.eq_ignore_ascii_case(name));
-            ensure!(
-                defined,
-                "{source}: {} is not a resource type of the configuration; list it in yarn.resource-types",
-                printable(name)
+        named.iter().try_for_each(|(source, names)| ensure_defined(names, source, &config))?;
+        if !config.mapping.rules.is_empty() || config.admission.check_acls {
+            notes.push(
+                "a trace gives users no groups, so placement rules and ACLs that name groups match nobody".into(),
             );
         }
 
@@ -131,7 +122,8 @@ impl Setup {
             Node::new(NodeId(id), node.size.over(default_node, &config)).at(node.name, node.rack)
         };
         let nodes = (0..).zip(cluster.nodes).map(node).collect();
-        Ok(Self { config, tree, jobs: trace.jobs, nodes, hosts, defaults, paths, notes })
+        let longest_step_ms = trace.longest_step_ms();
+        Ok(Self { config, tree, jobs: trace.jobs, nodes, hosts, defaults, longest_step_ms, paths, notes })
     }
 
     /// The queue that a job is submitted to.
@@ -155,17 +147,10 @@ impl Setup {
     }
 }
 
-/// The resources beyond memory and vcores that any of these has some of.
-fn extra_names<'a>(sizes: impl IntoIterator<Item = &'a Amounts>) -> Vec<String> {
-    let names: BTreeSet<&String> =
-        sizes.into_iter().flat_map(|size| &size.0).filter(|&(_, &amount)| amount > 0).map(|(name, _)| name).collect();
-    names.into_iter().filter(|name| !matches!(name.as_str(), "memory-mb" | "vcores")).cloned().collect()
-}
-
 impl Names for Setup {
     fn app(&self, id: AppId) -> AppNames<'_> {
         let job = &self.jobs[id.0 as usize];
-        AppNames { app: job.name.as_str().into(), queue: self.path_of(job), user: &job.plan.user }
+        AppNames { app: job.name.as_str().into(), user: &job.plan.user }
     }
 
     fn node(&self, id: NodeId) -> Cow<'_, str> {

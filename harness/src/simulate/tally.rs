@@ -1,7 +1,8 @@
-//! What each leaf waited and used.
+//! What each leaf waited, used and lost.
 
+use foldhash::HashMap;
 use hdrhistogram::Histogram;
-use heddle_engine::Resource;
+use heddle_engine::{ClusterSize, Name, QueueTree, Resource};
 
 /// Waits in milliseconds. The histogram is made at the first one, since most leaves of a large tree see none.
 #[derive(Clone, Default)]
@@ -26,6 +27,12 @@ impl Waits {
 
 #[derive(Clone, Default)]
 pub struct LeafTally {
+    pub path: Name,
+    /// For a created leaf, as it was at first.
+    pub guarantee: Resource,
+    pub preempted: u64,
+    /// Like `use_ms`, for the containers that were preempted or lost with their masters.
+    pub lost_ms: [f64; Resource::MAX_TYPES],
     pub master_waits: Waits,
     pub task_waits: Waits,
     used: Resource,
@@ -49,8 +56,11 @@ impl LeafTally {
 }
 
 pub struct Tally {
-    /// By queue index.
     pub leaves: Vec<LeafTally>,
+    by_path: HashMap<Name, usize>,
+    /// How many leaves have had their guarantees noted.
+    noted: usize,
+    cluster: ClusterSize,
     pub start_ms: u64,
     /// When a container last started or ended.
     pub end_ms: u64,
@@ -62,9 +72,37 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn new(queues: usize, start_ms: u64) -> Self {
-        let (leaves, (by_locality, stranded, stranded_ms)) = (vec![LeafTally::default(); queues], Default::default());
-        Self { leaves, start_ms, end_ms: start_ms, by_locality, stranded, stranded_ms }
+    pub fn new(tree: &QueueTree, capacity: Resource, start_ms: u64) -> Self {
+        let (leaves, by_path, noted, by_locality, stranded, stranded_ms) = Default::default();
+        let (cluster, end_ms) = (ClusterSize::new(capacity), start_ms);
+        let mut tally = Self { leaves, by_path, noted, cluster, start_ms, end_ms, by_locality, stranded, stranded_ms };
+        tree.queues().iter().filter(|queue| queue.is_leaf()).for_each(|leaf| _ = tally.leaf(&leaf.path));
+        tally.note_guarantees(tree);
+        tally
+    }
+
+    /// A leaf's index. One that is new is added.
+    pub fn leaf(&mut self, path: &Name) -> usize {
+        *self.by_path.entry(path.clone()).or_insert_with(|| {
+            self.leaves.push(LeafTally { path: path.clone(), ..LeafTally::default() });
+            self.leaves.len() - 1
+        })
+    }
+
+    pub fn note_guarantees(&mut self, tree: &QueueTree) {
+        if self.noted < self.leaves.len() {
+            let shares = tree.shares("", &self.cluster);
+            for leaf in &mut self.leaves[self.noted..] {
+                leaf.guarantee = tree.find(&leaf.path).map_or(Resource::ZERO, |index| shares[index].guarantee);
+            }
+            self.noted = self.leaves.len();
+        }
+    }
+
+    pub fn lose(&mut self, leaf: usize, size: Resource, ran_ms: u64, was_preempted: bool) {
+        let leaf = &mut self.leaves[leaf];
+        leaf.preempted += u64::from(was_preempted);
+        leaf.lost_ms.iter_mut().enumerate().for_each(|(i, lost_ms)| *lost_ms += size[i] as f64 * ran_ms as f64);
     }
 
     pub fn pass_time(&mut self, elapsed_ms: u64) {

@@ -4,13 +4,17 @@ mod json;
 pub mod sls_jobs;
 pub mod sls_nodes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::str::FromStr;
 
+use anyhow::ensure;
 use heddle_engine::{Config, Name, Resource};
 
 use crate::bench::preferences::{node_name, rack_name};
+use crate::text::printable;
 
 /// The most nodes in a cluster.
 pub const MAX_NODES: u32 = 2_000_000;
@@ -52,6 +56,25 @@ impl FromStr for Amounts {
         }
         Ok(Self(amounts))
     }
+}
+
+/// The resources beyond memory and vcores that any of these has some of.
+pub fn extra_names<'a>(sizes: impl IntoIterator<Item = &'a Amounts>) -> Vec<String> {
+    let names: BTreeSet<&String> =
+        sizes.into_iter().flat_map(|size| &size.0).filter(|&(_, &amount)| amount > 0).map(|(name, _)| name).collect();
+    names.into_iter().filter(|name| !matches!(name.as_str(), "memory-mb" | "vcores")).cloned().collect()
+}
+
+/// `source` is the file or the option that has these resource names.
+pub fn ensure_defined(names: &[String], source: impl fmt::Display, config: &Config) -> anyhow::Result<()> {
+    for name in names {
+        ensure!(
+            config.extra_resources.iter().any(|known| known.eq_ignore_ascii_case(name)),
+            "{source}: {} is not a resource type of the configuration; list it in yarn.resource-types",
+            printable(name)
+        );
+    }
+    Ok(())
 }
 
 /// Tasks that are alike in every way.
@@ -116,6 +139,12 @@ impl Trace {
         self.plans().flat_map(|plan| plan.groups.iter().map(|group| &group.size).chain([&plan.master]))
     }
 
+    /// The longest time from the start of a stage to the end of one of its tasks, if none has to wait.
+    pub fn longest_step_ms(&self) -> u64 {
+        let groups = self.plans().flat_map(|plan| &plan.groups);
+        groups.flat_map(|group| group.runs.iter().map(|run| group.delay_ms + run.duration_ms)).max().unwrap_or(0)
+    }
+
     /// Every host that tasks prefer, as often as it is named.
     pub fn hosts(&self) -> impl Iterator<Item = &Name> {
         self.plans().flat_map(|plan| &plan.groups).flat_map(|group| &group.runs).flat_map(|run| &run.host)
@@ -135,12 +164,32 @@ pub struct NodeList {
     pub notes: Vec<String>,
 }
 
-impl NodeList {
+/// Where a cluster comes from.
+#[derive(Clone, Debug)]
+pub enum Nodes {
     /// Nodes `n0`, `n1` and so on, of the default size, in racks as the benchmarks have them.
-    pub fn equal(count: u32) -> Self {
-        let nodes = (0..count)
-            .map(|n| NamedNode { name: node_name(n), rack: rack_name(n), size: Amounts::default() })
-            .collect();
-        Self { nodes, notes: Vec::new() }
+    Equal(u32),
+    File(PathBuf),
+}
+
+impl Nodes {
+    /// `extra_resources` names the resource types beyond memory and vcores that are known so far.
+    pub fn read(&self, extra_resources: &[String]) -> anyhow::Result<NodeList> {
+        let node = |n| NamedNode { name: node_name(n), rack: rack_name(n), size: Amounts::default() };
+        let mut list = match self {
+            Self::Equal(count) => NodeList { nodes: (0..*count).map(node).collect(), notes: Vec::new() },
+            Self::File(path) => sls_nodes::read(path, extra_resources)?,
+        };
+        list.notes.iter_mut().for_each(|note| *note = format!("{self}: {note}"));
+        Ok(list)
+    }
+}
+
+impl fmt::Display for Nodes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Equal(_) => f.write_str("--nodes"),
+            Self::File(path) => path.display().fmt(f),
+        }
     }
 }

@@ -103,8 +103,9 @@ fn a_churn_with_no_backlog_ends_and_says_so() {
 #[test]
 fn a_configuration_spreads_the_apps_and_names_what_it_does_not_honour() {
     let queues = [("root.queues", "a,b"), ("root.a.capacity", "50"), ("root.b.capacity", "50")];
-    let folder = Folder::new()
-        .with_conf(&[&queues[..], &[("root.b.maximum-allocation-mb", "4096"), ("max-parallel-apps", "3")]].concat());
+    let folder = Folder::new().with_conf(
+        &[&queues[..], &[("root.b.maximum-allocation-mb", "4096"), ("application.fail-fast", "true")]].concat(),
+    );
     let arguments = "bench --conf conf.xml --nodes 100 --apps 28 --tasks 280 --runs 1";
     let (report, rows) = folder.events(arguments);
     assert_eq!(vcores_by_leaf(&rows), BTreeMap::from([("root.a", 140), ("root.b", 100)]));
@@ -112,7 +113,10 @@ fn a_configuration_spreads_the_apps_and_names_what_it_does_not_honour() {
         report["unplaced"] == 40 && report["unplaced_causes"][0]["cause"].as_str().unwrap().contains("memory-mb=8192")
     );
     assert!(
-        folder.run(arguments).stderr.contains("conf.xml:6: yarn.scheduler.capacity.max-parallel-apps: not honoured")
+        folder
+            .run(arguments)
+            .stderr
+            .contains("conf.xml:6: yarn.scheduler.capacity.application.fail-fast: not honoured")
     );
 }
 

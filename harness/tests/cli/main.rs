@@ -1,6 +1,8 @@
 //! The `heddle` command, run as users run it.
 
 mod bench;
+mod check;
+mod operations;
 mod replay;
 mod simulate;
 
@@ -32,10 +34,11 @@ impl Folder {
         self
     }
 
-    /// Adds `conf.xml`, with these `yarn.scheduler.capacity` settings.
+    /// Adds `conf.xml`, with these settings. Those of `yarn.scheduler.capacity` go by their short names.
     fn with_conf(self, settings: &[(&str, &str)]) -> Self {
         let property = |(key, value): &(&str, &str)| {
-            format!("<property><name>yarn.scheduler.capacity.{key}</name><value>{value}</value></property>\n")
+            let prefix = if key.starts_with("yarn.") { "" } else { "yarn.scheduler.capacity." };
+            format!("<property><name>{prefix}{key}</name><value>{value}</value></property>\n")
         };
         self.with(
             "conf.xml",
@@ -83,6 +86,19 @@ fn checkout() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
 }
 
+/// Runs one of the scripts that compare a command with Hadoop's recorded answers, if they are beside the checkout.
+fn assert_agreement(script: &str, arguments: &[&str]) {
+    let script = checkout().join("../shared/hadoop").join(script);
+    if !script.exists() {
+        return eprintln!("skipped: {} is absent", script.display());
+    }
+    let mut command = Command::new("python3");
+    let output = command.arg(script).args(["--", env!("CARGO_BIN_EXE_heddle")]).args(arguments).output().unwrap();
+    let report = String::from_utf8(output.stdout).unwrap();
+    assert!(output.status.success() && !report.starts_with("0 of"), "{report}");
+    println!("{report}");
+}
+
 #[test]
 fn the_readmes_commands_run() {
     let readme = std::fs::read_to_string(checkout().join("README.md")).unwrap().replace("\\\n", "");
@@ -106,6 +122,8 @@ fn bad_usage_exits_with_2() {
         "bench --workers 65",
         "bench --scenario none",
         "bench --node-choice best",
+        "bench --leaves 30",
+        "check",
         "replay",
         "simulate --nodes 1",
         "simulate --trace t --nodes 1 --node-size 8G",

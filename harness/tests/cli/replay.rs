@@ -1,18 +1,6 @@
-use std::process::Command;
-
 use serde_json::{Value, json};
 
-use super::{Folder, checkout};
-
-/// Hadoop's recorded cases that need what Heddle does not have yet.
-const NOT_YET: [&str; 6] = [
-    "/admission/",
-    "/preemption/",
-    "/reload/",
-    "/shares/absolute-",
-    "/moved-app-takes-its-usage-along.",
-    "/reservation-moves-with-its-app.",
-];
+use super::{Folder, assert_agreement, checkout};
 
 const CONFIGURE: &str = r#"{"op":"configure","properties":{"yarn.scheduler.capacity.root.queues":"default","yarn.scheduler.capacity.root.default.capacity":100}}"#;
 
@@ -28,18 +16,8 @@ fn example() -> String {
 
 #[test]
 fn hadoops_recorded_cases_agree() {
-    let agree = checkout().join("../shared/hadoop/agree");
-    if !agree.exists() {
-        return eprintln!("skipped: {} is absent", agree.display());
-    }
     for workers in ["0", "1", "4"] {
-        let command = ["--", env!("CARGO_BIN_EXE_heddle"), "replay", "--workers", workers];
-        let report =
-            String::from_utf8(Command::new("python3").arg(&agree).args(command).output().unwrap().stdout).unwrap();
-        let (disagreements, total) = report.trim_end().rsplit_once('\n').unwrap_or(("", &report));
-        let cases = disagreements.lines().filter(|line| !line.starts_with(' '));
-        assert!(cases.clone().all(|case| NOT_YET.iter().any(|part| case.contains(part))), "{report}");
-        assert!(total.split(' ').next().unwrap().parse::<u32>().unwrap() >= 100, "{report}");
+        assert_agreement("agree", &["replay", "--workers", workers]);
     }
 }
 
@@ -132,7 +110,14 @@ fn a_bad_script_is_named_with_its_line_and_cause_and_nothing_runs() {
 
 #[test]
 fn a_setting_that_is_not_honoured_is_named() {
-    let script = CONFIGURE.replace("100", r#"100,"yarn.acl.enable":true"#);
+    let script = CONFIGURE
+        .replace("100", r#"100,"yarn.scheduler.capacity.per-node-heartbeat.multiple-assignments-enabled":false"#);
     let outcome = Folder::new().with("s.jsonl", script).run("replay s.jsonl");
-    assert!(outcome.stderr.starts_with("warning: s.jsonl:1: yarn.acl.enable: not honoured"), "{}", outcome.stderr);
+    assert!(
+        outcome.stderr.starts_with(
+            "warning: s.jsonl:1: yarn.scheduler.capacity.per-node-heartbeat.multiple-assignments-enabled: not honoured"
+        ),
+        "{}",
+        outcome.stderr
+    );
 }

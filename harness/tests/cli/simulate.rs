@@ -31,7 +31,7 @@ fn the_master_starts_first_and_tasks_run_in_waves() {
     );
     let queue = &report["queues"]["root.q"];
     assert_eq!(queue["wait_ms"], json!({"mean": 800, "p50": 1000, "p95": 2000, "max": 2000}));
-    assert_eq!(queue["use"]["memory-mb"], json!({"guarantee": 3072, "mean": 2730.67, "peak": 3072}));
+    assert_eq!(queue["use"]["memory-mb"], json!({"guarantee": 3072, "mean": 2730.67, "peak": 3072, "lost_work": 0.0}));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! A failure names its seed. `HEDDLE_SEEDS=FIRST..END` runs other seeds than CI does.
 
+mod operations;
 mod setup;
 mod world;
 
@@ -129,6 +130,30 @@ fn the_worlds_reach_every_kind_of_placement() {
         ],
     ];
     assert!(counts.as_flattened().iter().all(|&count| count >= 20), "{counts:?}");
+}
+
+#[test]
+fn the_worlds_reach_every_kind_of_operation() {
+    let runs: Vec<_> = (0..200).map(|seed| Run::new(seed, Driver::Inline).play(false).events).collect();
+    let count = |is_counted: &dyn Fn(&Event) -> bool| runs.iter().flatten().filter(|event| is_counted(event)).count();
+    let has_retired = |tree: &QueueTree| tree.queues().iter().any(|queue| queue.origin == Origin::Retired);
+    let moves = runs.iter().map(|events| {
+        let mut accepted = std::collections::HashSet::new();
+        events.iter().filter(|event| matches!(event, Event::Accepted { app, .. } if !accepted.insert(*app))).count()
+    });
+    let counts = [
+        moves.sum(),
+        count(&|event| matches!(event, Event::Reloaded(new) if has_retired(&new.tree))),
+        count(&|event| matches!(event, Event::Refused { reason: Refusal::InvalidReload(_), .. })),
+        count(&|event| matches!(event, Event::QueuesChanged(all) if matches!(all[0], QueueChange::Set { .. }))),
+        count(&|event| matches!(event, Event::QueuesChanged(all) if matches!(all[0], QueueChange::Removed(_)))),
+        count(&|event| matches!(event, Event::Expired(_))),
+        count(&|event| matches!(event, Event::WouldPreempt { .. })),
+        count(&|event| matches!(event, Event::Released { cause: ReleaseCause::Preempted, .. })),
+        count(&|event| matches!(event, Event::Unreserved { cause: UnreserveCause::Preempted, .. })),
+    ];
+
+    assert!(counts.iter().all(|&count| count >= 20), "{counts:?}");
 }
 
 #[test]

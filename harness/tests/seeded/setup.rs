@@ -12,10 +12,9 @@ pub fn pick<T: Clone>(random: &mut Rng, choices: &[T]) -> T {
     choices[random.usize(..choices.len())].clone()
 }
 
-fn capacities(random: &mut Rng, count: usize) -> Vec<Capacity> {
+fn capacities(random: &mut Rng, count: usize, weighted: bool) -> Vec<Capacity> {
     let mut cuts: Vec<u32> = (1..count).map(|_| random.u32(0..=20) * 5).chain([0, 100]).collect();
     cuts.sort_unstable();
-    let weighted = count > 8 || random.u8(..4) == 0;
     let capacity = |cut: &[u32]| match weighted {
         true => Capacity::Weight(random.u8(1..4).into()),
         false => Capacity::Percent((cut[1] - cut[0]) as f32),
@@ -23,13 +22,13 @@ fn capacities(random: &mut Rng, count: usize) -> Vec<Capacity> {
     cuts.windows(2).map(capacity).collect()
 }
 
-fn queues(random: &mut Rng, depth: u32, most: usize, capped: u8) -> Vec<QueueConfig> {
+pub fn queues(random: &mut Rng, depth: u32, most: usize, capped: u8) -> Vec<QueueConfig> {
     let count = random.usize(1..=most);
-    let mut siblings = Vec::new();
-    for (index, capacity) in capacities(random, count).into_iter().enumerate() {
+    let (mut siblings, weighted) = (Vec::new(), count > 8 || random.u8(..4) == 0);
+    for (index, capacity) in capacities(random, count, weighted).into_iter().enumerate() {
         let mut queue = QueueConfig::new(format!("q{index}"), capacity);
         if random.u8(..10) < capped {
-            queue.maximum_percent = random.u8(5..100).into();
+            queue.maximum = Capacity::Percent(random.u8(5..100).into());
         }
         queue.allow_zero_capacity_sum = true;
         queue.priority = random.i32(0..3);
@@ -50,11 +49,12 @@ fn queues(random: &mut Rng, depth: u32, most: usize, capped: u8) -> Vec<QueueCon
     siblings
 }
 
-fn share_partitions(random: &mut Rng, siblings: &mut [QueueConfig]) {
+pub fn share_partitions(random: &mut Rng, siblings: &mut [QueueConfig]) {
+    let weighted = siblings.iter().any(|queue| matches!(queue.capacity, Capacity::Weight(_)));
     for name in PARTITIONS {
-        for (capacity, queue) in capacities(random, siblings.len()).into_iter().zip(&mut *siblings) {
+        for (capacity, queue) in capacities(random, siblings.len(), weighted).into_iter().zip(&mut *siblings) {
             let mut share = PartitionConfig::new(capacity);
-            share.maximum_percent = pick(random, &[100.0, 100.0, 60.0]);
+            share.maximum = Capacity::Percent(pick(random, &[100.0, 100.0, 60.0]));
             share.master_fraction = pick(random, &[None, Some(0.5)]);
             if capacity != Capacity::Percent(0.0) || random.bool() {
                 queue.partitions.insert(name.into(), share);
@@ -76,7 +76,7 @@ pub fn config(random: &mut Rng, placement: bool) -> Config {
     let (width, capped) = (pick(random, &[2, 4, 8, 20]), pick(random, &[0, 0, 2, 6]));
     let mut config = Config::new(queues(random, 3, width, capped));
     config.root.queue_order = pick(random, &[QueueOrder::Utilization, QueueOrder::PriorityUtilization]);
-    config.maximum_app_priority = 2;
+    config.admission.maximum_priority = 2;
     config.minimum_allocation = Resource::new(pick(random, &[1024, 1024, 512, 700]), pick(random, &[1, 1, 1, 2]));
     config.maximum_allocation = Resource::UNBOUNDED;
     if random.u8(..3) > 0 {

@@ -1,11 +1,13 @@
 //! Random commands, from a caller that remembers some of what it has been told.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
 use heddle_engine::*;
 
+use crate::operations::{FLEXIBLE, operate, successor};
 use crate::setup::{PARTITIONS, config, pick};
 
 const RACKS: u64 = 4;
@@ -15,6 +17,8 @@ pub struct World {
     pub clock: Clock,
     /// Whether it also uses locality, partitions, the allocate protocol and outside proposals.
     placement: bool,
+    /// Whether it also reloads, moves apps, creates queues and preempts.
+    operated: bool,
     random: Rng,
     leaves: Vec<String>,
     sizes: Vec<Resource>,
@@ -35,16 +39,28 @@ impl World {
     pub fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
         let placement = random.u8(..5) > 1;
-        let config = config(&mut random, placement);
-        let tree = config.resolve().unwrap();
+        let (mut config, operated) = (config(&mut random, placement), seed % 7 < 3);
+        if operated {
+            operate(&mut random, &mut config);
+        }
         let mut world = Self {
-            leaves: tree.queues().iter().filter(|queue| queue.is_leaf()).map(|leaf| leaf.path.clone()).collect(),
+            leaves: leaves_of(&config.resolve().unwrap()),
             config,
-            clock: pick(&mut random, &[Clock::Own, Clock::Own, Clock::Manual]),
+            clock: pick(&mut random, &[Clock::Own, if operated { Clock::Manual } else { Clock::Own }, Clock::Manual]),
+            operated,
             placement,
             sizes: Vec::new(),
             users: pick(&mut random, &[1, 3, 12]),
-            most_tasks: pick(&mut random, if placement { &[2, 10, 80] } else { &[5, 60, 400] }),
+            most_tasks: pick(
+                &mut random,
+                if operated {
+                    &[30, 200, 1000]
+                } else if placement {
+                    &[2, 10, 80]
+                } else {
+                    &[5, 60, 400]
+                },
+            ),
             random,
             nodes: Vec::new(),
             apps: BTreeMap::new(),
@@ -61,6 +77,7 @@ impl World {
     pub fn follow(&mut self, event: &Event) {
         match *event {
             Event::Allocated(container) | Event::Reserved(container) => self.containers.push(container),
+            Event::Reloaded(ref reloaded) => self.leaves = leaves_of(&reloaded.tree),
             Event::Resized(resized) => _ = self.versions.insert(resized.container, resized.version),
             Event::Activated(app) => _ = self.apps.entry(app).and_modify(|id| *id = 0),
             Event::Replied { ref reply, .. } => _ = self.apps.entry(reply.app).and_modify(|id| *id = reply.response_id),
@@ -181,6 +198,22 @@ impl World {
         commands.extend([Command::Submit(app), Command::Ask(id, self.ask())]);
     }
 
+    fn operate(&mut self, app: Option<AppId>, commands: &mut Vec<Command>) {
+        match (self.random.u8(..8), app) {
+            (0, _) => {
+                self.config = successor(&mut self.random, &self.config);
+                commands.push(Command::Reload(Arc::new(self.config.resolve().unwrap())));
+            }
+            (1..4, Some(app)) => commands.push(Command::Move(app, pick(&mut self.random, &self.leaves))),
+            _ => self.submit(commands),
+        }
+    }
+
+    fn pass_time(&mut self, most_us: u64) -> Command {
+        self.now += Duration::from_micros(self.random.u64(..most_us));
+        Command::SetTime(self.now)
+    }
+
     fn add_partition(&self, index: usize) -> Option<Command> {
         let command = Command::AddPartition { name: PARTITIONS[index].into(), exclusive: index == 0 };
         self.config.partitions.enabled.then_some(command)
@@ -192,14 +225,20 @@ impl World {
             (0..2 - usize::from(self.one_in(4))).filter_map(|i| self.add_partition(i)).collect();
         let nodes = pick(&mut self.random, if self.placement { &[0, 3, 8, 20, 70] } else { &[0, 3, 20, 70, 280] });
         commands.extend((0..nodes).map(|_| self.add_node()));
-        (0..self.random.u8(..60)).for_each(|_| self.submit(&mut commands));
+        // Those who come later then find their room taken.
+        (0..self.random.u8(..if self.operated { 12 } else { 60 })).for_each(|_| self.submit(&mut commands));
         commands
     }
 
     pub fn next_batch(&mut self) -> Vec<Command> {
-        let mut commands = Vec::new();
-        for _ in 0..pick(&mut self.random, &[1, 1, 3, 25]) {
+        let mut commands = Vec::from_iter(self.operated.then(|| self.pass_time(4000)));
+        // Preemption needs some quiet batches.
+        for _ in 0..pick(&mut self.random, if self.operated { &[0, 0, 1, 3, 3, 15] } else { &[1, 1, 3, 25] }) {
             let (app, node) = (self.random.choice(self.apps.keys().copied()), self.node());
+            if self.operated && self.one_in(4) {
+                self.operate(app, &mut commands);
+                continue;
+            }
             match (self.random.u8(..if self.placement { 160 } else { 100 }), app) {
                 (..25, Some(app)) => commands.push(Command::Ask(app, self.ask())),
                 (25..33, Some(app)) => {
@@ -232,10 +271,7 @@ impl World {
                     commands.push(Command::Launch(launched));
                 }
                 (144..148, _) => commands.extend(self.add_partition(1).into_iter().chain([Command::Inspect])),
-                (148.., _) => {
-                    self.now += Duration::from_micros(self.random.u64(..40));
-                    commands.push(Command::SetTime(self.now));
-                }
+                (148.., _) => commands.push(self.pass_time(40)),
                 _ => self.submit(&mut commands),
             }
         }
@@ -246,6 +282,16 @@ impl World {
     pub fn last_batch(&mut self) -> Vec<Command> {
         self.apps.keys().copied().map(Command::Finish).chain([Command::Release(self.launched.clone())]).collect()
     }
+}
+
+/// The queues that apps may name. Placement rules apply to `default`.
+fn leaves_of(tree: &QueueTree) -> Vec<String> {
+    let names = |queue: &Queue| match queue.settings.creation.style {
+        CreationStyle::Off => Vec::from_iter(queue.is_leaf().then(|| queue.path.to_string())),
+        CreationStyle::Flexible => ["a", "b", "c.d"].map(|name| format!("root.{FLEXIBLE}.{name}")).into(),
+        _ => vec!["default".into()],
+    };
+    tree.queues().iter().flat_map(names).collect()
 }
 
 fn host(node: NodeId) -> Name {

@@ -2,27 +2,25 @@
 
 use std::time::Duration;
 
-use super::{PREFIX, Problem, Properties, values};
+use super::section::Section;
+use super::values;
 use crate::{Config, LocalityDelay};
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 
-pub fn read(properties: &Properties, config: &mut Config) -> Result<(), Problem> {
-    let (key, delay) = (|setting: &str| format!("{PREFIX}{setting}"), &mut config.locality_delay);
-    delay.node = properties.parse(&key("node-locality-delay"), values::int)?.unwrap_or(delay.node);
-    delay.rack =
-        properties.parse(&key("rack-locality-additional-delay"), values::int)?.and_then(|more| more.try_into().ok());
-    delay.rack_resets = properties.flag(&key("rack-locality-full-reset"), true)?;
-    delay.offer_interval = if properties.flag(&key("schedule-asynchronously.enable"), true)? {
-        let key = key("schedule-asynchronously.scheduling-interval-ms");
-        properties.parse(&key, interval)?.unwrap_or(delay.offer_interval)
+pub fn read(yarn: &Section<'_>, scheduler: &Section<'_>, config: &mut Config) {
+    let delay = &mut config.locality_delay;
+    scheduler.update("node-locality-delay", &mut delay.node, values::int);
+    delay.rack = scheduler.parse("rack-locality-additional-delay", values::int).and_then(|more| more.try_into().ok());
+    delay.rack_resets = scheduler.flag("rack-locality-full-reset", true);
+    delay.offer_interval = if scheduler.flag("schedule-asynchronously.enable", true) {
+        scheduler.parse("schedule-asynchronously.scheduling-interval-ms", interval).unwrap_or(delay.offer_interval)
     } else {
-        let key = "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms";
-        properties.parse(key, interval)?.unwrap_or(HEARTBEAT_INTERVAL)
+        yarn.parse("resourcemanager.nodemanagers.heartbeat-interval-ms", interval).unwrap_or(HEARTBEAT_INTERVAL)
     };
-    config.continue_looking = properties.flag(&key("reservations-continue-look-all-nodes"), true)?;
-    config.node_choice = properties.parse(&key("node-choice"), str::parse)?.unwrap_or_default();
-    Ok(())
+    config.continue_looking = scheduler.flag("reservations-continue-look-all-nodes", true);
+    config.correct_asks = yarn.flag("resourcemanager.scheduler.autocorrect.container.allocation", false);
+    scheduler.update("node-choice", &mut config.node_choice, str::parse);
 }
 
 fn interval(text: &str) -> Result<Duration, String> {

@@ -1,10 +1,14 @@
 //! Named settings, each with the place that it came from, and Hadoop's rules for duplicates and variables.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use super::Problem;
+use super::file::Property;
 
 /// Hadoop's own limit.
 const MAX_SUBSTITUTIONS: usize = 20;
@@ -17,13 +21,18 @@ const DEFAULT_VARIABLES: [(&str, &str); 4] = [
     ("yarn.scheduler.maximum-allocation-vcores", "4"),
 ];
 
+/// Far above any value, and far below what variables that refer to each other could grow to.
+const MAX_VALUE_BYTES: usize = 16 << 20;
+
+/// An index into the files, and a line.
+type Place = Option<(usize, u64)>;
+
 #[derive(Debug)]
-struct Setting {
-    value: String,
+pub(super) struct Setting {
+    pub value: String,
     is_final: bool,
-    /// An index into the files, and a line.
-    origin: Option<(usize, u64)>,
-    was_read: Cell<bool>,
+    place: Place,
+    pub was_read: Cell<bool>,
 }
 
 /// Settings by their Hadoop names. A later value replaces an earlier one, unless that one is final.
@@ -33,42 +42,79 @@ pub struct Properties {
     files: Vec<PathBuf>,
     /// The last file that was asked for by name, where a missing setting would belong.
     main_file: PathBuf,
+    /// By key: values that were given and do not count, and why.
+    pub(super) overruled: Vec<(String, Problem)>,
 }
 
 impl Properties {
-    /// Adds the settings of a file in Hadoop's XML format.
+    /// Adds the settings of a file in Hadoop's XML format, or of a ResourceManager's JSON.
     pub fn read_file(&mut self, path: &Path) -> Result<(), Problem> {
         self.main_file = path.to_owned();
-        super::xml::read(path, &mut |file, line, property| {
-            if self.files.last().is_none_or(|last| last != file) {
+        super::file::read(path, &mut |file, line, property| {
+            if self.files.last().is_none_or(|last| last.as_os_str() != file) {
                 self.files.push(file.to_owned());
             }
-            self.insert(property.name, property.value, property.is_final, Some((self.files.len() - 1, line)));
+            self.insert(property, Some((self.files.len() - 1, line)));
         })
+    }
+
+    /// After [`interpret`](super::interpret): the settings that it went by, and their values.
+    pub fn in_use(&self) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
+        let read = self.settings.iter().filter(|(_, setting)| setting.was_read.get());
+        read.filter_map(|(key, setting)| Some((key.as_str(), self.value_of(key, setting).ok()?)))
     }
 
     /// Sets one setting.
     pub fn set(&mut self, key: impl Into<String>, value: impl Into<String>) {
-        self.insert(key.into(), value.into(), false, None);
+        self.insert(Property { name: key.into(), value: value.into(), is_final: false }, None);
     }
 
-    fn insert(&mut self, key: String, value: String, is_final: bool, origin: Option<(usize, u64)>) {
-        if !key.is_empty() && !value.is_empty() && !self.settings.get(&key).is_some_and(|earlier| earlier.is_final) {
-            self.settings.insert(key, Setting { value, is_final, origin, was_read: Cell::new(false) });
-        }
+    fn insert(&mut self, Property { name, value, is_final }: Property, place: Place) {
+        let setting = Setting { value, is_final, place, was_read: Cell::new(false) };
+        let (key, place, cause, fix) = match self.settings.entry(name) {
+            Entry::Vacant(slot) if setting.value.is_empty() && slot.key().contains(".acl_") => {
+                (slot.into_key(), place, "an empty value is ignored".into(), "write one blank to mean nobody")
+            }
+            Entry::Vacant(_) if setting.value.is_empty() => return,
+            Entry::Vacant(slot) => {
+                slot.insert(setting);
+                return;
+            }
+            Entry::Occupied(mut slot) => {
+                let (key, earlier) = (slot.key().clone(), slot.get_mut());
+                let (kept, place, cause) = match () {
+                    () if earlier.value == setting.value => return earlier.is_final |= is_final,
+                    () if setting.value.is_empty() => {
+                        (earlier.place, place, "an empty value is ignored, and so loses to")
+                    }
+                    () if earlier.is_final => (earlier.place, place, "this value loses to the final one at"),
+                    () => (place, std::mem::replace(earlier, setting).place, "this value loses to a later one at"),
+                };
+                let kept = kept.map(|(file, line)| format!("{}:{line}", self.files[file].display()));
+                (key, place, format!("{cause} {}", kept.unwrap_or("another".into())), "keep only the one that is meant")
+            }
+        };
+        let problem = self.problem_at(place, &key, &cause, fix);
+        self.overruled.push((key, problem));
     }
 
     /// A setting's value, with `${variables}` filled in. One that is not defined stays as written.
-    pub fn get(&self, key: &str) -> Result<Option<String>, Problem> {
-        let Some(setting) = self.settings.get(key) else { return Ok(None) };
+    pub fn get(&self, key: &str) -> Result<Option<Cow<'_, str>>, Problem> {
+        self.settings.get(key).map(|setting| self.value_of(key, setting)).transpose()
+    }
+
+    pub(super) fn value_of<'a>(&self, key: &str, setting: &'a Setting) -> Result<Cow<'a, str>, Problem> {
         setting.was_read.set(true);
-        let mut value = setting.value.clone();
+        let mut value = Cow::from(&setting.value);
         for _ in 0..MAX_SUBSTITUTIONS {
-            let Some((span, replacement)) = self.first_variable(&value) else { return Ok(Some(value)) };
-            value.replace_range(span, &replacement);
+            let Some((span, replacement)) = self.first_variable(&value) else { return Ok(value) };
+            if value.len() + replacement.len() > MAX_VALUE_BYTES {
+                break;
+            }
+            value.to_mut().replace_range(span, &replacement);
         }
-        Err(self
-            .problem(key, &format!("its variables are still not filled in after {MAX_SUBSTITUTIONS} substitutions")))
+        let cause = format!("its variables are still not filled in after {MAX_SUBSTITUTIONS} substitutions");
+        Err(self.problem(key, &cause, "look for one that refers to itself"))
     }
 
     fn first_variable(&self, text: &str) -> Option<(std::ops::Range<usize>, String)> {
@@ -78,55 +124,55 @@ impl Properties {
         let name = &text[start + 2..end];
         let value = match name.strip_prefix("env.") {
             Some(name) => environment(name),
-            None => (self.settings.get(name).map(|setting| setting.value.as_str()))
-                .or(DEFAULT_VARIABLES.iter().find(|(known, _)| *known == name).map(|&(_, value)| value))
-                .map(String::from),
+            None => (self
+                .settings
+                .get(name)
+                .inspect(|setting| setting.was_read.set(true))
+                .map(|setting| setting.value.as_str()))
+            .or(DEFAULT_VARIABLES.iter().find(|(known, _)| *known == name).map(|&(_, value)| value))
+            .map(String::from),
         };
         Some((start..end + 1, value?))
     }
 
     /// A setting's value, read by `parser`. The parser's error says what it would have accepted.
     pub fn parse<T>(&self, key: &str, parser: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, Problem> {
-        let Some(value) = self.get(key)? else { return Ok(None) };
-        let refuse = |expected| {
-            // The value as written: a variable may have brought in something that does not belong in a log.
-            let written: String = self.settings[key].value.chars().take(200).collect();
-            self.problem(key, &format!("found {written:?}, expected {expected}"))
-        };
-        parser(&value).map(Some).map_err(refuse)
+        self.get(key)?.map(|value| parser(&value).map_err(|expected| self.unexpected(key, &expected))).transpose()
     }
 
-    /// A switch. A value that Hadoop would pass over is reported as having no effect.
-    pub(super) fn flag(&self, key: &str, default: bool) -> Result<bool, Problem> {
-        let value = self.get(key)?.map(|text| super::values::boolean(&text));
-        if value == Some(None) {
-            self.mark_unread(key);
-        }
-        Ok(value.flatten().unwrap_or(default))
+    pub(super) fn unexpected(&self, key: &str, expected: &str) -> Problem {
+        self.problem(key, &format!("found {}", self.as_written(key)), &format!("write {expected}"))
     }
 
-    /// A problem with a setting, placed where the setting is.
-    pub fn problem(&self, key: &str, cause: &str) -> Problem {
-        let origin = self.settings.get(key).and_then(|setting| setting.origin);
-        Problem {
-            file: origin.map_or(&self.main_file, |(file, _)| &self.files[file]).clone(),
-            line: origin.map(|(_, line)| line),
-            message: format!("{}: {cause}", key.escape_debug()),
-        }
+    /// In quotes, and with its variables: one may bring in something that does not belong in a log.
+    pub(super) fn as_written(&self, key: &str) -> String {
+        format!("{:?}", self.settings[key].value.chars().take(200).collect::<String>())
     }
 
-    pub(super) fn keys_from<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a str> {
-        let from = (std::ops::Bound::Included(prefix), std::ops::Bound::Unbounded);
-        self.settings.range::<str, _>(from).map(|(key, _)| key.as_str()).take_while(move |key| key.starts_with(prefix))
+    /// A problem with a setting, placed where the setting is. `fix` may be empty.
+    pub fn problem(&self, key: &str, cause: &str, fix: &str) -> Problem {
+        self.problem_at(self.settings.get(key).and_then(|setting| setting.place), key, cause, fix)
     }
 
-    /// Takes back a read whose value turned out to have no effect.
-    pub(super) fn mark_unread(&self, key: &str) {
-        self.settings[key].was_read.set(false);
+    /// Whether the setting is given.
+    pub fn contains(&self, key: &str) -> bool {
+        self.settings.contains_key(key)
     }
 
-    pub(super) fn unread_keys(&self) -> impl Iterator<Item = &str> {
-        self.settings.iter().filter(|(_, setting)| !setting.was_read.get()).map(|(key, _)| key.as_str())
+    fn problem_at(&self, place: Place, key: &str, cause: &str, fix: &str) -> Problem {
+        let file = place.map_or(&self.main_file, |(file, _)| &self.files[file]);
+        Problem::at(file, place.map(|(_, line)| line), format!("{}: {cause}", key.escape_debug()), fix)
+    }
+
+    /// A path that a setting gives, from the folder of the file that holds the setting.
+    pub(super) fn path_from(&self, key: &str, path: &str) -> PathBuf {
+        self.problem(key, "", "").file.with_file_name("").join(path)
+    }
+
+    /// In the order of their keys.
+    pub(super) fn starting_with(&self, prefix: &str) -> impl Iterator<Item = (&str, &Setting)> {
+        let from = self.settings.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
+        from.map(|(key, setting)| (key.as_str(), setting)).take_while(move |(key, _)| key.starts_with(prefix))
     }
 }
 

@@ -2,152 +2,185 @@
 
 use std::collections::BTreeMap;
 
-use super::{PREFIX, Problem, Properties, queue_key, values};
-use crate::{AppOrder, Capacity, Config, QueueConfig, QueueOrder, QueueTree, Resource};
+use super::section::{Section, Source};
+use super::{admission, capacities, partitions, values};
+use crate::config::queue_key;
+use crate::{AppOrder, Capacity, Config, ConfigError, CreationStyle, QueueConfig, QueueOrder, QueueTree, Resource};
 
 /// What a queue takes from its parent unless it sets its own.
 #[derive(Clone, Copy)]
-struct Inherited {
-    depth: usize,
-    stopped: bool,
+pub struct Inherited {
+    pub depth: usize,
     queue_order: QueueOrder,
     maximum_allocation: Resource,
 }
 
-struct Reader<'a> {
-    properties: &'a Properties,
-    config: &'a Config,
-    /// A leaf with the settings that apply to every leaf.
-    defaults: QueueConfig,
-    queues: usize,
-}
-
-pub fn read_tree(properties: &Properties, config: &Config) -> Result<QueueConfig, Problem> {
-    let mut defaults = QueueConfig::new("", Capacity::Percent(0.0));
-    read_limits(properties, &mut defaults, |setting| format!("{PREFIX}{setting}"))?;
-    let per_queue = properties.parse(&format!("{PREFIX}global-queue-max-application"), values::int)?;
-    defaults.maximum_applications =
-        per_queue.filter(|&most| most > 0).map(|most| config.maximum_applications.min(most as u32));
-    let top = Inherited {
-        depth: 0,
-        stopped: false,
-        queue_order: QueueOrder::default(),
-        maximum_allocation: config.maximum_allocation,
-    };
-    Reader { properties, config, defaults, queues: 0 }.read("root", "root", top)
+pub struct Reader<'a> {
+    pub source: &'a Source<'a>,
+    pub config: &'a Config,
+    /// A leaf with the settings that apply to every queue.
+    pub defaults: QueueConfig,
+    /// By full path, for every queue that is listed: whether it is a leaf, and what it hands down.
+    pub listed: BTreeMap<String, (bool, Inherited)>,
+    /// The keys whose errors would only follow from one that is noted already.
+    pub spoilt: Vec<String>,
 }
 
 /// The settings that exist both for all leaves and for one.
-fn read_limits(properties: &Properties, queue: &mut QueueConfig, key: impl Fn(&str) -> String) -> Result<(), Problem> {
-    if let Some(percent) = properties.parse(&key("minimum-user-limit-percent"), values::float)? {
+fn read_limits(section: &Section<'_>, queue: &mut QueueConfig) {
+    if let Some(percent) = section.parse("minimum-user-limit-percent", values::float) {
         queue.minimum_user_limit_percent = percent;
+        if percent > 0.0 && percent < 1.0 {
+            let fix = format!("write {} if that many percent were meant", percent * 100.0);
+            section.misread("minimum-user-limit-percent", "is in percent, and so under a hundredth", &fix);
+        }
     }
-    if let Some(factor) = properties.parse(&key("user-limit-factor"), values::float)? {
+    if let Some(factor) = section.parse("user-limit-factor", values::float) {
         queue.user_limit_factor = (factor != -1.0).then_some(factor);
     }
-    if let Some(fraction) = properties.parse(&key("maximum-am-resource-percent"), values::float)? {
+    if let Some(fraction) = section.parse("maximum-am-resource-percent", values::float) {
         queue.master_fraction = Some(fraction);
+        if fraction > 1.0 {
+            let fix = format!("write {} for {fraction}%", fraction / 100.0);
+            section.misread("maximum-am-resource-percent", "is a fraction despite its name, and so over 100%", &fix);
+        }
     }
-    Ok(())
 }
 
-/// A maximum capacity, if it is a percentage.
-pub fn read_maximum(properties: &Properties, key: &str) -> Result<Option<f32>, Problem> {
-    if properties.get(key)?.is_some_and(|maximum| values::is_vector(&maximum)) {
-        properties.mark_unread(key);
-        return Ok(None);
+impl<'a> Reader<'a> {
+    pub fn new(scheduler: &Section<'a>, config: &'a Config) -> Self {
+        let mut defaults = QueueConfig::new("", Capacity::Unset);
+        read_limits(scheduler, &mut defaults);
+        scheduler.update("max-parallel-apps", &mut defaults.parallel_apps, values::count);
+        let depth = &mut defaults.creation.maximum_depth;
+        scheduler.update("auto-queue-creation-v2.maximum-queue-depth", depth, values::count);
+        Self { source: scheduler.source, config, defaults, listed: BTreeMap::new(), spoilt: Vec::new() }
     }
-    properties.parse(key, values::float)
-}
 
-impl Reader<'_> {
-    fn read(&mut self, name: &str, path: &str, mut inherited: Inherited) -> Result<QueueConfig, Problem> {
-        let (properties, key) = (self.properties, |setting: &str| queue_key(path, setting));
+    /// Fails only for a tree that is too large to go on with.
+    pub fn read_tree(&mut self) -> Result<QueueConfig, ConfigError> {
+        let maximum_allocation = self.config.maximum_allocation;
+        self.read("root", "root", Inherited { depth: 0, queue_order: QueueOrder::default(), maximum_allocation })
+    }
+
+    fn read(&mut self, name: &str, path: &str, mut inherited: Inherited) -> Result<QueueConfig, ConfigError> {
+        let section = self.source.section(&queue_key(path, ""));
         let mut queue = QueueConfig { name: name.to_owned(), ..self.defaults.clone() };
-        if inherited.depth == 0 {
-            // Root has the whole cluster, whatever it says.
-            properties.get(&key("capacity"))?;
-            queue.capacity = Capacity::Percent(100.0);
-        } else if let Some(capacity) = properties.parse(&key("capacity"), values::capacity)? {
-            queue.capacity = capacity;
+        let listing = section.text("queues").unwrap_or_default();
+        let children: Vec<&str> = listing.split(',').filter(|name| !name.is_empty()).map(str::trim_ascii).collect();
+        if children.contains(&"") {
+            section.misread("queues", "lists a queue with no name", "remove the blank after the comma");
         }
-        if let Some(percent) = read_maximum(properties, &key("maximum-capacity"))?.filter(|&percent| percent != -1.0) {
-            queue.maximum_percent = percent;
+        let is_managed = section.flag("auto-create-child-queue.enabled", false);
+        if section.flag("auto-queue-creation-v2.enabled", false) {
+            queue.creation.style = CreationStyle::Flexible;
         }
-        queue.priority = properties.parse(&key("priority"), values::int)?.unwrap_or(0);
-        queue.stopped = properties.parse(&key("state"), values::state)?.unwrap_or(inherited.stopped);
-        if inherited.stopped && !queue.stopped {
-            return Err(properties.problem(&key("state"), "it cannot be RUNNING under a STOPPED parent"));
+        let is_leaf = children.is_empty() && !is_managed && queue.creation.style == CreationStyle::Off;
+        let errors = self.source.errors.borrow().len();
+        queue.forwards_apps = section.flag("reservable", false);
+        let runs_apps = is_leaf && !queue.forwards_apps;
+        self.read_settings(&section, &mut queue, runs_apps, &mut inherited);
+        let lacks_capacity =
+            self.source.errors.borrow()[errors..].iter().any(|error| error.message.contains(".capacity: "));
+        if let Some((parent, _)) = path.rsplit_once('.').filter(|_| lacks_capacity) {
+            self.spoilt.extend([queue_key(parent, "queues"), queue_key(path, "queues")]);
         }
-        inherited.stopped = queue.stopped;
-        inherited.maximum_allocation = self.read_maximum_allocation(path, inherited.maximum_allocation)?;
-        queue.maximum_allocation = Some(inherited.maximum_allocation);
-        queue.user_weights = self.read_user_weights(path)?;
-        super::partitions::read_queue(properties, path, &mut queue)?;
-
-        let listed = properties.get(&key("queues"))?.unwrap_or_default();
-        let children: Vec<&str> = listed.split(',').filter(|name| !name.is_empty()).map(str::trim).collect();
-        if children.is_empty() {
-            return self.read_leaf(path, queue);
-        }
-        queue.allow_zero_capacity_sum = properties.flag(&key("allow-zero-capacity-sum"), false)?;
-        queue.queue_order =
-            properties.parse(&key("ordering-policy"), values::queue_order)?.unwrap_or(inherited.queue_order);
-        inherited.queue_order = queue.queue_order;
         inherited.depth += 1;
-        self.queues += children.len();
-        QueueTree::check_size(path, inherited.depth, children.len(), self.queues)
-            .map_err(|error| properties.problem(&error.key, &error.cause))?;
-        for child in children {
+        if is_managed {
+            queue.creation.style = self.read_managed(&section, inherited);
+            section.update("auto-create-child-queue.max-queues", &mut queue.creation.maximum_children, values::count);
+        }
+        if queue.forwards_apps {
+            self.read_reservable(&section, &mut queue, is_leaf);
+        }
+        // A name that is listed twice is an error, and must not double the work at each level.
+        let is_new = self.listed.insert(path.to_owned(), (is_leaf, inherited)).is_none();
+        if !is_leaf {
+            QueueTree::check_size(path, inherited.depth, children.len(), self.listed.len() + children.len())?;
+        }
+        for child in children.into_iter().filter(|_| is_new) {
             queue.children.push(self.read(child, &format!("{path}.{child}"), inherited)?);
         }
         Ok(queue)
     }
 
-    fn read_leaf(&self, path: &str, mut queue: QueueConfig) -> Result<QueueConfig, Problem> {
-        let (properties, key) = (self.properties, |setting: &str| queue_key(path, setting));
-        read_limits(properties, &mut queue, key)?;
-        queue.app_order = properties.parse(&key("ordering-policy"), values::app_order)?.unwrap_or_default();
-        if properties.flag(&key("ordering-policy.fair.enable-size-based-weight"), false)?
-            && queue.app_order == AppOrder::Fair
-        {
-            queue.app_order = AppOrder::FairBySize;
+    /// Hadoop makes a reservable leaf a parent, whose one child serves the apps that have no booking.
+    fn read_reservable(&self, section: &Section<'_>, queue: &mut QueueConfig, is_leaf: bool) {
+        let Some(key) = section.key("reservable") else { return };
+        if !is_leaf {
+            return self.source.fail(key, "only a leaf can be reservable", "remove it");
         }
-        queue.default_app_priority = properties.parse(&key("default-application-priority"), values::int)?.unwrap_or(0);
-        let own_limit =
-            properties.parse(&key("maximum-applications"), values::int)?.and_then(|most| most.try_into().ok());
-        queue.maximum_applications = own_limit.or(queue.maximum_applications);
-        Ok(queue)
+        let name = format!("{}-default", queue.name);
+        self.source.warn(key, &format!("not honoured: Heddle takes no bookings, so all its apps run in {name}"), "");
+        let mut child = QueueConfig { name, capacity: Capacity::Percent(100.0), ..self.defaults.clone() };
+        read_limits(section, &mut child);
+        child.master_fraction = Some(1.0);
+        (queue.children, queue.allow_zero_capacity_sum) = (vec![child], true);
     }
 
-    fn read_maximum_allocation(&self, path: &str, mut maximum: Resource) -> Result<Resource, Problem> {
-        let whole = self
-            .properties
-            .parse(&queue_key(path, "maximum-allocation"), |text| values::resource(text, self.config))?;
-        if let Some(whole) = whole {
-            return Ok(whole);
+    /// All that does not depend on the queue's children. `inherited` becomes what it hands down.
+    pub fn read_settings(
+        &self,
+        section: &Section<'_>,
+        queue: &mut QueueConfig,
+        is_leaf: bool,
+        inherited: &mut Inherited,
+    ) {
+        let (config, is_root) = (self.config, inherited.depth == 0);
+        let capacity = |name| capacities::Reader { section, name, config };
+        queue.capacity = capacity("capacity").guarantee(is_root);
+        queue.maximum = capacity("maximum-capacity").maximum(&queue.capacity, is_root);
+        section.update("priority", &mut queue.priority, values::int);
+        queue.state = section.parse("state", values::state);
+        self.read_maximum_allocation(section, &mut inherited.maximum_allocation);
+        queue.maximum_allocation = Some(inherited.maximum_allocation);
+        let users = section.within("user-settings.");
+        let weight = |name: &str| Some((name.strip_suffix(".weight")?.to_owned(), users.parse(name, values::float)?));
+        queue.user_weights = users.names().filter_map(weight).collect();
+        queue.disable_preemption = section.switch("disable_preemption");
+        queue.disable_preemption_within = section.switch("intra-queue-preemption.disable_preemption");
+        partitions::read_queue(section, config, is_root, queue);
+        admission::read_queue(section, queue);
+        if is_leaf {
+            return read_leaf(section, queue);
         }
-        for (index, setting) in ["maximum-allocation-mb", "maximum-allocation-vcores"].into_iter().enumerate() {
+        queue.allow_zero_capacity_sum = section.flag("allow-zero-capacity-sum", false);
+        section.update("ordering-policy", &mut inherited.queue_order, values::queue_order);
+        queue.queue_order = inherited.queue_order;
+        if queue.creation.style == CreationStyle::Flexible {
+            let (flexible, creation) = (section.within("auto-queue-creation-v2."), &mut queue.creation);
+            flexible.update("max-queues", &mut creation.maximum_children, values::count);
+            flexible.update("maximum-queue-depth", &mut creation.maximum_depth, values::count);
+        }
+    }
+
+    fn read_maximum_allocation(&self, section: &Section<'_>, maximum: &mut Resource) {
+        if let Some(whole) = section.parse("maximum-allocation", |text| values::resource(text, self.config)) {
+            if whole.memory_mb() == 0 || whole.vcores() == 0 {
+                let fix = "name both, as in memory-mb=8192,vcores=4; plain memory is in bytes";
+                section.misread("maximum-allocation", "leaves a container no memory or no vcores", fix);
+            }
+            return *maximum = whole;
+        }
+        for (index, name) in ["maximum-allocation-mb", "maximum-allocation-vcores"].into_iter().enumerate() {
             let within_cluster = |text: &str| match (values::long(text)?, self.config.maximum_allocation[index]) {
                 (amount, most) if amount > most => Err(format!("at most the cluster's maximum allocation of {most}")),
+                (-1, _) => Ok(maximum[index]),
                 (amount, _) => Ok(amount),
             };
-            if let Some(amount) =
-                self.properties.parse(&queue_key(path, setting), within_cluster)?.filter(|&amount| amount != -1)
-            {
-                maximum[index] = amount;
-            }
+            maximum[index] = section.parse(name, within_cluster).unwrap_or(maximum[index]);
         }
-        Ok(maximum)
     }
+}
 
-    fn read_user_weights(&self, path: &str) -> Result<BTreeMap<String, f32>, Problem> {
-        let (prefix, mut weights) = (queue_key(path, "user-settings."), BTreeMap::new());
-        for key in self.properties.keys_from(&prefix) {
-            if let Some(user) = key[prefix.len()..].strip_suffix(".weight") {
-                weights.extend(self.properties.parse(key, values::float)?.map(|weight| (user.to_owned(), weight)));
-            }
-        }
-        Ok(weights)
+fn read_leaf(section: &Section<'_>, queue: &mut QueueConfig) {
+    read_limits(section, queue);
+    section.update("ordering-policy", &mut queue.app_order, values::app_order);
+    if queue.app_order == AppOrder::Fair && section.flag("ordering-policy.fair.enable-size-based-weight", false) {
+        queue.app_order = AppOrder::FairBySize;
     }
+    section.update("default-application-priority", &mut queue.default_app_priority, values::int);
+    queue.maximum_applications =
+        section.parse("maximum-applications", values::int).and_then(|most| most.try_into().ok());
+    queue.priority_acls = admission::read_priority_acls(section);
 }

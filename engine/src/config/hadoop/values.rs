@@ -1,15 +1,17 @@
 //! Values as Hadoop's Java reads them. Each error says what would have been accepted.
 
-use crate::{AppOrder, Capacity, Config, QueueOrder, Resource};
+use std::time::Duration;
+
+use crate::{AppOrder, Config, QueueOrder, QueueState, Resource};
 
 pub fn float(text: &str) -> Result<f32, String> {
-    let text = text.trim();
+    let text = text.trim_ascii();
     let number = text.strip_suffix(['f', 'F', 'd', 'D']).unwrap_or(text).parse::<f32>();
     number.ok().filter(|number| number.is_finite()).ok_or_else(|| "a number such as 12.5".into())
 }
 
 pub fn long(text: &str) -> Result<i64, String> {
-    let text = text.trim();
+    let text = text.trim_ascii();
     let number = match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
         Some(digits) => i64::from_str_radix(digits, 16),
         None => text.parse(),
@@ -21,42 +23,34 @@ pub fn int(text: &str) -> Result<i32, String> {
     long(text)?.try_into().map_err(|_| format!("a whole number up to {}", i32::MAX))
 }
 
-/// `None` for anything but true or false, which Hadoop takes as the default.
-pub fn boolean(text: &str) -> Option<bool> {
-    text.trim().to_ascii_lowercase().parse().ok()
+/// A count, of which less than none is none.
+pub fn count(text: &str) -> Result<u32, String> {
+    int(text).map(|count| count.max(0) as u32)
+}
+
+pub fn double(text: &str) -> Result<f64, String> {
+    float(text).map(|single| text.trim_ascii().parse().unwrap_or(single.into()))
+}
+
+pub fn milliseconds(text: &str) -> Result<Duration, String> {
+    long(text).map(|time| Duration::from_millis(time.max(0) as u64))
 }
 
 /// The items of a list with commas, without blanks.
 pub fn list(text: &str) -> impl Iterator<Item = &str> {
-    text.split(',').map(str::trim).filter(|item| !item.is_empty())
+    text.split(',').map(str::trim_ascii).filter(|item| !item.is_empty())
 }
 
-pub fn is_vector(text: &str) -> bool {
-    text.trim().starts_with('[')
-}
-
-pub fn capacity(text: &str) -> Result<Capacity, String> {
-    if is_vector(text) {
-        return Err("a percentage or a weight; Heddle does not honour absolute capacities yet".into());
-    }
-    let capacity = match text.strip_suffix('w') {
-        Some(weight) => float(weight).map(Capacity::Weight),
-        None => float(text).map(Capacity::Percent),
-    };
-    capacity.map_err(|_| "a percentage such as 12.5, with no % sign, or a weight such as 2w".into())
-}
-
-/// Whether the queue is stopped.
-pub fn state(text: &str) -> Result<bool, String> {
+pub fn state(text: &str) -> Result<QueueState, String> {
     match text.to_ascii_uppercase().as_str() {
-        "RUNNING" => Ok(false),
-        "STOPPED" => Ok(true),
+        "RUNNING" => Ok(QueueState::Running),
+        "STOPPED" => Ok(QueueState::Stopped),
         _ => Err("RUNNING or STOPPED, with no blanks around it".into()),
     }
 }
 
 pub fn queue_order(text: &str) -> Result<QueueOrder, String> {
-    match text.trim() {
+    match text.trim_ascii() {
         "utilization" => Ok(QueueOrder::Utilization),
         "priority-utilization" => Ok(QueueOrder::PriorityUtilization),
         _ => Err("utilization or priority-utilization, since this queue is a parent".into()),
@@ -65,12 +59,16 @@ pub fn queue_order(text: &str) -> Result<QueueOrder, String> {
 
 pub fn app_order(text: &str) -> Result<AppOrder, String> {
     const PACKAGE: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.policy.";
-    let text = text.trim();
+    let text = text.trim_ascii();
     match (text, text.strip_prefix(PACKAGE)) {
         // Each partition has its own order anyway, and nothing is recovered, so the other two are plain fifo.
-        ("fifo" | "fifo-with-partitions" | "fifo-for-pending-apps", _) | (_, Some("FifoOrderingPolicy")) => {
-            Ok(AppOrder::Fifo)
-        }
+        ("fifo" | "fifo-with-partitions" | "fifo-for-pending-apps", _)
+        | (
+            _,
+            Some(
+                "FifoOrderingPolicy" | "FifoOrderingPolicyWithExclusivePartitions" | "FifoOrderingPolicyForPendingApps",
+            ),
+        ) => Ok(AppOrder::Fifo),
         ("fair", _) | (_, Some("FairOrderingPolicy")) => Ok(AppOrder::Fair),
         _ => Err("fifo or fair, since this queue is a leaf".into()),
     }
@@ -83,10 +81,10 @@ pub fn resource(text: &str, config: &Config) -> Result<Resource, String> {
         format!("name=amount pairs of {}, such as memory-mb=2G,vcores=2; the units are M and G", names.join(", "))
     };
     let mut resource = Resource::ZERO;
-    for pair in text.trim().split_terminator(',') {
-        let (name, amount) = pair.trim().split_once('=').ok_or_else(expected)?;
+    for pair in text.trim_ascii().split_terminator(',') {
+        let (name, amount) = pair.trim_ascii().split_once('=').ok_or_else(expected)?;
         let digits = amount.trim_end_matches(char::is_alphabetic);
-        let number = i64::from(digits.trim().parse::<u32>().map_err(|_| expected())?);
+        let number = i64::from(digits.trim_ascii().parse::<u32>().map_err(|_| expected())?);
         let full_name = match name {
             "memory" => "memory-mb",
             "gpu" => "yarn.io/gpu",
@@ -107,4 +105,9 @@ pub fn resource(text: &str, config: &Config) -> Result<Resource, String> {
         };
     }
     Ok(resource)
+}
+
+/// The parts of an item with colons, without blanks.
+pub fn fields(text: &str) -> Vec<&str> {
+    text.split(':').map(str::trim_ascii).filter(|field| !field.is_empty()).collect()
 }

@@ -1,43 +1,23 @@
 //! Hadoop's XML format: `<property>` elements, and includes of local files.
 
-use std::fs::File;
-use std::io::{BufReader, Read};
 use std::path::Path;
 
-use xml::common::Position;
-use xml::reader::{ParserConfig, XmlEvent};
+use roxmltree::{Document, Node, ParsingOptions};
 
 use super::Problem;
+use super::file::{Lines, Property, Sink, read_text};
 
-/// For one file with all that it includes. A tree of 5,000 queues takes about 3 MB.
-const MAX_BYTES: u64 = 64 << 20;
 const MAX_FILES: u32 = 1000;
 const MAX_INCLUDE_DEPTH: u32 = 16;
-const MAX_ELEMENT_DEPTH: u32 = 64;
+const MAX_ELEMENT_DEPTH: usize = 64;
+/// The parser lets one reference expand to 256 definitions. This bounds what all of them could come to.
+const MAX_EXPANSION: usize = 1 << 22;
 
-#[derive(Default)]
-pub struct Property {
-    pub name: String,
-    pub value: String,
-    pub is_final: bool,
-}
+pub const FAIR_SCHEDULER: &str = "it is a Fair Scheduler file, and Heddle follows the CapacityScheduler";
+pub const CONVERT: &str = "convert it with Hadoop's `yarn fs2cs`";
 
-impl Property {
-    fn set(&mut self, field: &str, text: String) {
-        match field {
-            "name" if !text.is_empty() => self.name = text.trim().to_owned(),
-            "value" if !text.is_empty() => self.value = text,
-            "final" => self.is_final = text == "true",
-            _ => {}
-        }
-    }
-}
-
-/// Is given each property, with its file and line.
-type Sink<'a> = &'a mut dyn FnMut(&Path, u64, Property);
-
-pub fn read(path: &Path, sink: Sink<'_>) -> Result<(), Problem> {
-    Reader { sink, bytes_left: MAX_BYTES, files_left: MAX_FILES }.read(path, 0)
+pub fn read(path: &Path, text: &str, bytes_left: u64, sink: Sink<'_>) -> Result<(), Problem> {
+    Reader { sink, bytes_left, files_left: MAX_FILES }.read(path, text, 0)
 }
 
 struct Reader<'a> {
@@ -46,84 +26,76 @@ struct Reader<'a> {
     files_left: u32,
 }
 
-impl Reader<'_> {
-    fn read(&mut self, path: &Path, include_depth: u32) -> Result<(), Problem> {
-        let problem = |line, message| Problem { file: path.to_owned(), line, message };
-        let mut bytes = Vec::new();
-        let read =
-            File::open(path).and_then(|file| BufReader::new(file).take(self.bytes_left + 1).read_to_end(&mut bytes));
-        let length = read.map_err(|error| problem(None, format!("cannot read it: {error}")))? as u64;
-        let too_large = || problem(None, format!("it is over the limit of {} MB, with its includes", MAX_BYTES >> 20));
-        self.bytes_left = self.bytes_left.checked_sub(length).ok_or_else(too_large)?;
+fn parse<'a>(path: &Path, text: &'a str) -> Result<Document<'a>, Problem> {
+    let definitions = text.contains("<!ENTITY").then(|| text.rfind("]>").unwrap_or(text.len()));
+    if definitions.is_some_and(|bytes| bytes.saturating_mul(text.matches('&').count()) > MAX_EXPANSION) {
+        return Err(Problem::at(path, None, "its entities could expand past the limit", "use ${variables} instead"));
+    }
+    Document::parse_with_options(text, ParsingOptions { allow_dtd: true, ..Default::default() }).map_err(|error| {
+        use roxmltree::Error::{UnclosedRootNode, UnexpectedDeclaration, UnexpectedEndOfStream};
+        let (line, fix) = match error {
+            UnclosedRootNode | UnexpectedEndOfStream => (Lines::new(text).at(text.len()), "close what is still open"),
+            UnexpectedDeclaration(at) => (at.row.into(), "remove all that comes before <?xml, blank lines too"),
+            _ => (error.pos().row.into(), "correct the markup there"),
+        };
+        Problem::at(path, Some(line), format!("it is not well-formed XML: {error}"), fix)
+    })
+}
 
-        let config = ParserConfig::new().cdata_to_characters(true).whitespace_to_characters(true);
-        let mut parser = config.allow_multiple_root_elements(false).create_reader(bytes.as_slice());
-        let (mut property, mut property_line, mut text) = (Property::default(), 0, String::new());
-        // `skip_to` is the depth at which reading goes on, while inside an include whose fallback is not needed.
-        let (mut depth, mut skip_to, mut missing_include) = (0, None, None);
-        loop {
-            let event = parser.next().map_err(|error| {
-                let cause = error.to_string();
-                let cause = cause.split_once(' ').map_or(cause.as_str(), |(_position, rest)| rest);
-                problem(Some(error.position().row + 1), format!("it is not well-formed XML: {cause}"))
-            })?;
-            let line = parser.position().row + 1;
-            match event {
-                XmlEvent::StartElement { name, attributes, .. } => {
-                    depth += 1;
-                    text.clear();
-                    match name.local_name.as_str() {
-                        _ if depth > MAX_ELEMENT_DEPTH => {
-                            return Err(problem(
-                                Some(line),
-                                format!("elements nest more than {MAX_ELEMENT_DEPTH} deep"),
-                            ));
-                        }
-                        _ if skip_to.is_some() => {}
-                        "allocations" if depth == 1 => {
-                            let message = "it is a Fair Scheduler file; convert it with Hadoop's `yarn fs2cs`";
-                            return Err(problem(Some(line), message.into()));
-                        }
-                        "property" => {
-                            (property, property_line) = (Property::default(), line);
-                            attributes.into_iter().for_each(|field| property.set(&field.name.local_name, field.value));
-                        }
-                        "include" => {
-                            let href = attributes.iter().find(|field| field.name.local_name == "href");
-                            let target = path.with_file_name("").join(href.map_or("", |href| &href.value));
-                            if !target.is_file() {
-                                missing_include = Some(problem(
-                                    Some(line),
-                                    format!("it includes {target:?}, which is no local file"),
-                                ));
-                            } else if include_depth == MAX_INCLUDE_DEPTH || self.files_left == 0 {
-                                let message = format!(
-                                    "includes go over {MAX_INCLUDE_DEPTH} deep or over {MAX_FILES} files; is there a cycle?"
-                                );
-                                return Err(problem(Some(line), message));
-                            } else {
-                                self.files_left -= 1;
-                                self.read(&target, include_depth + 1)?;
-                                skip_to = Some(depth - 1);
-                            }
-                        }
-                        "fallback" => missing_include = None,
-                        _ => {}
+fn property(element: Node<'_, '_>) -> Property {
+    let mut property = Property::default();
+    let attributes = element.attributes().map(|field| (field.name(), field.value().to_owned()));
+    let wanted = element.children().filter(|field| ["name", "value", "final"].contains(&field.tag_name().name()));
+    let text = |field: Node<'_, '_>| field.descendants().filter(Node::is_text).filter_map(|part| part.text()).collect();
+    for (field, text) in attributes.chain(wanted.map(|field| (field.tag_name().name(), text(field)))) {
+        match field {
+            "name" if !text.is_empty() => property.name = text.trim_ascii().to_owned(),
+            "value" if !text.is_empty() => property.value = text,
+            "final" => property.is_final = text == "true",
+            _ => {}
+        }
+    }
+    property
+}
+
+impl Reader<'_> {
+    fn read(&mut self, path: &Path, text: &str, include_depth: u32) -> Result<(), Problem> {
+        let (document, mut lines) = (parse(path, text)?, Lines::new(text));
+        let mut open = vec![document.root().children()];
+        while let Some(siblings) = open.last_mut() {
+            let Some(element) = siblings.find(Node::is_element) else {
+                open.pop();
+                continue;
+            };
+            let line = lines.at(element.range().start);
+            let fault = |message: String, fix: &str| Err(Problem::at(path, Some(line), message, fix));
+            match element.tag_name().name() {
+                _ if open.len() > MAX_ELEMENT_DEPTH => {
+                    return fault(format!("elements nest more than {MAX_ELEMENT_DEPTH} deep"), "");
+                }
+                "allocations" if open.len() == 1 => return fault(FAIR_SCHEDULER.into(), CONVERT),
+                "property" => (self.sink)(path, line, property(element)),
+                "include" => {
+                    let href = element.attribute("href").unwrap_or_default();
+                    let target = path.with_file_name("").join(href.strip_prefix("file:").unwrap_or(href));
+                    let has_fallback = element.children().any(|child| child.tag_name().name() == "fallback");
+                    if !target.is_file() && !has_fallback {
+                        return fault(format!("it includes {target:?}, which is no local file"), "correct the href");
+                    } else if include_depth == MAX_INCLUDE_DEPTH || self.files_left == 0 {
+                        let message = format!("includes go over {MAX_INCLUDE_DEPTH} deep or over {MAX_FILES} files");
+                        return fault(message, "look for a cycle");
+                    } else if target.is_file() {
+                        self.files_left -= 1;
+                        let text = read_text(&target, &mut self.bytes_left)?;
+                        self.read(&target, &text, include_depth + 1)?;
+                        continue;
                     }
                 }
-                XmlEvent::EndElement { name } => {
-                    depth -= 1;
-                    match name.local_name.as_str() {
-                        _ if skip_to.is_some() => skip_to = skip_to.filter(|&resume| resume != depth),
-                        "property" => (self.sink)(path, property_line, std::mem::take(&mut property)),
-                        "include" => missing_include.take().map_or(Ok(()), Err)?,
-                        field => property.set(field, std::mem::take(&mut text)),
-                    }
-                }
-                XmlEvent::Characters(more) => text.push_str(&more),
-                XmlEvent::EndDocument => return Ok(()),
+                "name" | "value" | "description" => continue,
                 _ => {}
             }
+            open.push(element.children());
         }
+        Ok(())
     }
 }

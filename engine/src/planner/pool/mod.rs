@@ -10,16 +10,18 @@ mod sizes;
 mod trades;
 mod users;
 
+use std::sync::Arc;
+
 use demand::Want;
 
 use super::Lane;
 use super::booking::{Booking, Subject};
 use super::view::View;
-use crate::AppOrder;
 use crate::heaps::Heaps;
 use crate::rules::{Loan, ROOT, Usage, Vector, app_key};
 use crate::slab::SlotSet;
 use crate::snapshot::{DEFAULT_PARTITION, SEVERAL_PARTITIONS, UserRow};
+use crate::{AppOrder, QueueTree};
 
 /// In place of a size: apps that one search for their size does not answer, such as those that name nodes.
 const CHOOSY: u32 = 0;
@@ -69,7 +71,7 @@ impl<const N: usize> Pool<N> {
         Self {
             partition,
             serves: if usage.lent { DEFAULT_PARTITION } else { partition },
-            queues: queues::QueueOrder::new(&usage.tree, &usage.partition),
+            queues: queues::QueueOrder::new(&usage),
             demand: demand::Demand::new(usage.queues.len()),
             leaves: usage.tree.queues().iter().map(leaf).collect(),
             usage,
@@ -82,6 +84,10 @@ impl<const N: usize> Pool<N> {
             root_limit: Vector::ZERO,
             excluded_branches: Vec::new(),
         }
+    }
+
+    pub fn emptied_for(&self, tree: Arc<QueueTree>) -> Self {
+        Self::new(Usage::new(tree, self.usage.partition.clone(), self.usage.lent), self.partition)
     }
 
     pub fn take_lane(&mut self, view: &View<N>, lane: &Lane) {
@@ -131,7 +137,11 @@ impl<const N: usize> Pool<N> {
 
     /// Every limit, key and delay depends on the cluster's size.
     pub fn resize(&mut self, view: &View<N>, cluster: Vector<N>) {
+        let fractions = std::mem::take(&mut self.usage.fractions);
         self.usage.set_total(view.partitions[self.partition as usize].total, cluster);
+        if fractions != self.usage.fractions {
+            self.queues = queues::QueueOrder::new(&self.usage);
+        }
         for user in 0..self.usage.users.len() as u32 {
             self.wake_user(user);
         }

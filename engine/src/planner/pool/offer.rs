@@ -12,6 +12,7 @@ use crate::planner::booking::Subject;
 use crate::planner::closeness::{FULL, room_for};
 use crate::planner::view::View;
 use crate::rules::{ROOT, Room, Vector};
+use crate::snapshot::NONE;
 
 /// A leaf's first app, with what an offer needs of it in one place.
 #[derive(Clone, Copy)]
@@ -101,8 +102,12 @@ impl<const N: usize> Pool<N> {
             match decision {
                 Decision::Proposed => return Answer::Proposed,
                 Decision::Barrier => {
-                    let headroom = self.usage.headroom(leaf, self.room(leaf));
-                    return self.short_of_headroom(view, leaf, headroom.each_max(Vector::ZERO));
+                    let withheld = self.usage.headroom(leaf, self.room(leaf)).each_max(Vector::ZERO);
+                    // The barrier may be a later ask, and then falls as soon as an earlier one finds a node.
+                    if front.size_index == CHOOSY && view.asks[front.subject.ask as usize].next != NONE {
+                        return self.pass(leaf, Block::for_now(withheld));
+                    }
+                    return self.short_of_headroom(view, leaf, withheld);
                 }
                 Decision::Waits(_) if front.size_index == CHOOSY => {}
                 Decision::Waits(closeness) => {

@@ -5,7 +5,6 @@
 //! they withhold headroom from later siblings, or would start to if the parent's headroom shrank. The parent sums up
 //! those terms, and lets all such children back in as soon as an offer breaks them.
 
-use crate::QueueTree;
 use crate::heaps::Heaps;
 use crate::rules::{QueueKey, QueueRank, ROOT, Usage, Vector};
 
@@ -49,7 +48,7 @@ pub struct QueueOrder<const N: usize> {
     parents: Vec<Parent<N>>,
     ranks: Vec<QueueRank>,
     /// Each parent's children, at their own indices but in the order that breaks ties. In the default partition they
-    /// are in that order already, and an offer is spared the lookup.
+    /// are as a rule in that order already, and an offer is spared the lookup.
     in_tie_order: Option<Vec<u32>>,
     /// For each parent, the children blocked on terms.
     on_terms: Heaps<()>,
@@ -58,14 +57,16 @@ pub struct QueueOrder<const N: usize> {
 
 impl<const N: usize> QueueOrder<N> {
     /// Starts with every queue out, as none has demand.
-    pub fn new(tree: &QueueTree, partition: &str) -> Self {
+    pub fn new(usage: &Usage<N>) -> Self {
+        let tree = &usage.tree;
         let parent = |queue: &crate::Queue| {
             let width = if queue.is_leaf() { 0 } else { queue.children.len().next_power_of_two() };
             let seats = vec![OUT; 2 * width].into();
             Parent { winner: OUT, seats, first_child: queue.children.start as u32, ..Parent::default() }
         };
         let parents: Vec<_> = tree.queues().iter().map(parent).collect();
-        let (ranks, mut in_tie_order) = (QueueRank::of_all(tree, partition), vec![ROOT; parents.len()]);
+        let (ranks, mut in_tie_order) =
+            (QueueRank::of_all(tree, &usage.partition, &usage.fractions), vec![ROOT; parents.len()]);
         for children in tree.queues().iter().map(|queue| &queue.children) {
             for child in children.clone() {
                 in_tie_order[children.start + QueueRank::position(ranks[child].key(0.0)) as usize] = child as u32;
@@ -75,7 +76,7 @@ impl<const N: usize> QueueOrder<N> {
             withheld: vec![Vector::ZERO; parents.len()],
             parents,
             ranks,
-            in_tie_order: Some(in_tie_order).filter(|_| !partition.is_empty()),
+            in_tie_order: Some(in_tie_order).filter(|order| !order.is_sorted()),
             on_terms: Heaps::default(),
         }
     }

@@ -5,7 +5,7 @@ use super::decision::{AnyNode, Finder};
 use crate::planner::closeness::FITS;
 use crate::planner::view::{Query, View};
 use crate::rules::{AppKey, QueueKey, app_key};
-use crate::snapshot::Action;
+use crate::snapshot::{Action, AskRow};
 
 #[derive(Default)]
 pub struct Trades {
@@ -54,9 +54,10 @@ impl<const N: usize> Pool<N> {
         }
         self.scratch.extend(view.reservations.holders(self.partition));
         while let Some(ask) = self.scratch.pop() {
-            let size = view.asks[ask as usize].size;
-            if (AnyNode { size }).find(self, view, FITS).is_some() {
-                let app = &view.apps[view.asks[ask as usize].app as usize];
+            let AskRow { size, app, .. } = view.asks[ask as usize];
+            // An app that has moved keeps its reservations while it waits to be activated again.
+            if view.apps[app as usize].activated && (AnyNode { size }).find(self, view, FITS).is_some() {
+                let app = &view.apps[app as usize];
                 let leaf = self.usage.users[app.user as usize].leaf;
                 let key =
                     app_key(self.leaves[leaf as usize].order, app.priority, app.arrival, app.used_mb, app.pending_mb);

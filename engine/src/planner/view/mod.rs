@@ -5,6 +5,7 @@ mod reservations;
 mod search;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 pub use nodes::{NodeSnapshot, SHARD_NODES};
 pub use search::{Query, Spot};
@@ -43,8 +44,7 @@ pub struct NodeTag {
 }
 
 pub struct View<const N: usize> {
-    /// Without its queues.
-    pub config: Config,
+    pub config: Arc<Config>,
     pub minimum: Vector<N>,
     pub sizes: Vec<Vector<N>>,
     pub apps: Vec<AppRow>,
@@ -80,10 +80,10 @@ fn list_in_rack<const N: usize>(racks: &mut Heaps<()>, node: u32, site: &Site<N>
 }
 
 impl<const N: usize> View<N> {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(config: Arc<Config>) -> Self {
         Self {
-            config: config.without_queues(),
-            minimum: Measure::new(config).minimum,
+            minimum: Measure::new(&config).minimum,
+            config,
             sizes: Vec::new(),
             apps: Vec::new(),
             asks: Vec::new(),
