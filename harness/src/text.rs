@@ -76,7 +76,14 @@ pub fn amounts(by_name: &BTreeMap<String, i64>) -> String {
 
 /// Someone's text, made safe for a terminal.
 pub fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars().fold(String::with_capacity(text.len()), |mut safe, c| {
+        if c.is_control() {
+            safe.extend(c.escape_default())
+        } else {
+            safe.push(c)
+        }
+        safe
+    })
 }
 
 /// A refusal, with any resource named.

@@ -95,15 +95,14 @@ impl Slab<ContainerRecord> {
 }
 
 impl<const N: usize> Ledger<N> {
-    /// Makes room for as many containers as the cluster could hold, so that no commit waits for the table to be copied.
-    /// Slots take memory only once they are used.
+    /// Makes room for all that is asked for and could fit the cluster, so that no commit waits for a table to be copied.
     pub(super) fn reserve_containers(&mut self) {
-        const MOST_RESERVED: i64 = 1 << 22;
-        let measure = &self.measure;
-        let most =
-            (0..N).filter_map(|i| measure.total.0[i].checked_div(measure.minimum.0[i])).fold(MOST_RESERVED, i64::min);
-        self.containers.reserve(most as usize);
-        _ = self.origins.try_reserve((most as usize).saturating_sub(self.origins.len()));
+        const MOST_RESERVED: u64 = 1 << 22;
+        let (measure, wanted) = (&self.measure, self.pending.iter().sum::<u64>() + u64::from(self.containers.slots()));
+        let fitting = (0..N).filter_map(|i| measure.total.0[i].checked_div(measure.minimum.0[i]));
+        let slots = fitting.fold(wanted.min(MOST_RESERVED) as i64, i64::min) as usize;
+        self.containers.reserve(slots);
+        _ = self.origins.try_reserve(slots.saturating_sub(self.origins.len()));
     }
 
     /// Records a container. The caller does the accounting.

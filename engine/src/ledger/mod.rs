@@ -148,6 +148,7 @@ impl<const N: usize> Ledger<N> {
             }
         }
         self.absorb_cluster_change();
+        self.reserve_containers();
         self.forget_unused_locations();
         self.schedule_monitors();
         self.outbox.records.push(Record::Applied(ticket));

@@ -195,7 +195,6 @@ impl<const N: usize> Ledger<N> {
                 partition.accounts().for_each(|usage| usage.set_total(total, cluster));
             }
             self.changed.totals = true;
-            self.reserve_containers();
             for leaf in 0..self.leaves.len() {
                 self.activate_waiting(leaf as u32);
             }

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::fit::{Claim, Purse};
+use super::fit::Claim;
 use super::ideal::Account;
+use super::stock::Purse;
 use super::{AppEntry, Round, Terms};
 use crate::rules::Vector;
 

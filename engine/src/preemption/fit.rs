@@ -8,7 +8,8 @@ use std::collections::BinaryHeap;
 
 use foldhash::HashMap;
 
-use super::{AskEntry, Purpose, Role, Round, Terms};
+use super::stock::{Cost, Purse, Stock, Victim, Victims, total};
+use super::{AskEntry, Round, Terms};
 use crate::rules::Vector;
 
 /// Containers of one ask that room is to be made for.
@@ -17,31 +18,22 @@ pub struct Claim {
     pub count: u32,
 }
 
-/// Containers that may be taken.
-pub struct Purse<const N: usize> {
-    /// Room is made out of it for as long as any of this is left, so the last group may overshoot it.
-    pub pace: Vector<N>,
-    pub holds: Vector<N>,
-    pub floor: Vector<N>,
-    pub containers: Vec<usize>,
-}
+/// A node, and the cost of making room on it when it was last looked at.
+type Ranked = Reverse<(Cost, usize)>;
 
-/// A container, and its purse.
-type Victim = (usize, usize);
-/// Whether any victim needs a warning, the bits of their share of the cluster, and the age of the oldest.
-type Cost = (bool, u64, u32);
-type Ranking = BinaryHeap<Reverse<(Cost, usize)>>;
+struct Ranking {
+    nodes: BinaryHeap<Ranked>,
+    /// Those that the present ask may not have, and a later one might.
+    barred: Vec<Ranked>,
+}
 
 struct Fitter<'r, 'a, const N: usize> {
     round: &'r mut Round<'a, N>,
     partition: u8,
-    purses: Vec<Purse<N>>,
-    /// Reservations first, then those that are warned, and then the youngest.
-    candidates: Vec<Victim>,
-    by_node: HashMap<usize, Vec<Victim>>,
-    /// By queue: what room that has been made will add to its use, and the candidates that are of no more use beneath it.
+    stock: Stock<'a, N>,
+    /// By queue: what the room that has been made will add to its use.
     growth: HashMap<usize, Vector<N>>,
-    passed: HashMap<usize, usize>,
+    is_first_group: bool,
 }
 
 impl<const N: usize> Round<'_, N> {
@@ -56,183 +48,118 @@ impl<const N: usize> Round<'_, N> {
     }
 
     pub(super) fn make_room(&mut self, partition: u8, claims: &[Claim], purses: Vec<Purse<N>>, terms: Terms) {
-        let is_candidate = |&(index, _): &Victim| {
-            let (container, reaps) = (self.container(index), self.census.purpose == Purpose::Reap);
-            container.partition == partition && (reaps || (container.role != Role::Master && !container.is_killable()))
-        };
-        let all =
-            purses.iter().enumerate().flat_map(|(purse, own)| own.containers.iter().map(move |&index| (index, purse)));
-        let mut candidates: Vec<Victim> = all.filter(|_| !claims.is_empty()).filter(is_candidate).collect();
-        candidates.sort_by_cached_key(|&(index, _)| {
-            let container = self.container(index);
-            (container.role != Role::Reservation, container.mark.is_none(), container.age)
-        });
-        let mut by_node = HashMap::<_, Vec<_>>::default();
-        candidates
-            .iter()
-            .for_each(|&victim| by_node.entry(self.container(victim.0).node as usize).or_default().push(victim));
-        let (growth, passed) = Default::default();
-        Fitter { round: self, partition, purses, candidates, by_node, growth, passed }.serve(claims, terms);
+        if !claims.is_empty() {
+            let (stock, is_first_group) = (Stock::new(self, partition, purses), !self.is_chosen.contains(&true));
+            Fitter { round: self, partition, stock, growth: HashMap::default(), is_first_group }.serve(claims, terms);
+        }
     }
 }
 
 impl<const N: usize> Fitter<'_, '_, N> {
     fn serve(&mut self, claims: &[Claim], terms: Terms) {
-        let (census, mut by_size, mut stuck_app) = (self.round.census, HashMap::default(), None);
-        let mut open_purses = self.purses.len();
+        let (census, mut shared, mut stuck_app) = (self.round.census, HashMap::default(), None);
+        let mut reserved_by = HashMap::<_, Vec<_>>::default();
+        for (node, entry) in self.round.nodes.iter().enumerate() {
+            entry.reservation.into_iter().for_each(|(ask, ..)| reserved_by.entry(ask as usize).or_default().push(node));
+        }
         for &Claim { ask: index, count } in claims {
             let ask = &census.asks[index];
-            if self.candidates.is_empty() || open_purses == 0 {
+            if self.stock.is_spent() {
                 return;
             } else if stuck_app == Some(ask.app) {
                 continue;
             }
-            // Asks that any node will do for, and that have reserved none, rank the nodes alike.
-            let is_plain =
-                ask.places.is_none() && ask.reserved == 0 && census.apps[ask.app as usize].blacklist.is_none();
-            let mut ranking = is_plain.then(|| by_size.remove(&ask.size)).flatten().unwrap_or_else(|| self.rank(index));
-            for served in 0..count {
-                let Some(victims) = self.place(index, served < ask.reserved, &mut ranking) else {
-                    stuck_app = Some(ask.app);
-                    break;
+            let keeps_to_its_own = ask.reserved == ask.count && !census.tree.config().continue_looking;
+            let is_short = self.short_of_headroom(index, &[]).is_some();
+            // Asks of one size that any node will do for share a ranking.
+            let kind = (ask.places.is_none() && !keeps_to_its_own).then_some((ask.size, is_short));
+            let mut ranking = kind.and_then(|kind| shared.remove(&kind)).unwrap_or_else(|| {
+                // Unless a maximum stands in its way, an ask that fitted a node as it is would be running there.
+                let is_of_use = |&node: &usize| {
+                    (is_short || self.stock.has_any_on(node)) && (kind.is_some() || self.round.permits(ask, node))
                 };
-                for &(index, purse) in &victims {
-                    let (size, purse) = (self.round.container(index).size, &mut self.purses[purse]);
-                    open_purses -=
-                        usize::from(self.round.is_positive(purse.pace) && !self.round.is_positive(purse.pace - size));
-                    (purse.pace, purse.holds) = (purse.pace - size, purse.holds - size);
-                }
-                self.round.choose(&victims.iter().map(|&(index, _)| index).collect::<Vec<_>>(), terms);
+                let nodes = (0..if keeps_to_its_own { 0 } else { self.round.nodes.len() }).filter(is_of_use);
+                Ranking { nodes: nodes.filter_map(|node| self.ranked(node, index)).collect(), barred: Vec::new() }
+            });
+            let own = reserved_by.get(&index).into_iter().flatten();
+            ranking.nodes.extend(own.filter_map(|&node| self.ranked(node, index)));
+            let mut place = |served| self.place(index, served < ask.reserved, &mut ranking, terms).is_some();
+            if !(0..count).all(&mut place) {
+                stuck_app = Some(ask.app);
             }
-            by_size.extend(is_plain.then_some((ask.size, ranking)));
+            ranking.nodes.extend(ranking.barred.drain(..));
+            shared.extend(kind.map(|kind| (kind, ranking)));
         }
     }
 
-    fn rank(&self, ask: usize) -> Ranking {
-        let ranked = |node| Some(Reverse((self.cost(&self.victims_on(node, ask)?), node)));
-        // Unless a maximum stands in its way, an ask that fitted a node as it is would be running there.
-        match self.short_of_headroom(ask, &[]) {
-            Some(_) => (0..self.round.nodes.len()).filter_map(ranked).collect(),
-            None => self.by_node.keys().copied().filter_map(ranked).collect(),
-        }
-    }
-
-    /// Books one container of an ask on its cheapest node, and returns the victims.
-    fn place(&mut self, index: usize, is_charged: bool, ranking: &mut Ranking) -> Option<Vec<Victim>> {
-        let (node, mut victims) = loop {
-            let Reverse((ranked_at, node)) = ranking.pop()?;
-            let Some(victims) = self.victims_on(node, index) else { continue };
-            // It stays in the ranking, since it may have room for more.
-            ranking.push(Reverse((self.cost(&victims), node)));
-            if self.cost(&victims) <= ranked_at {
-                break (node, victims);
-            }
-        };
-        while let Some(queue) = self.short_of_headroom(index, &victims).filter(|_| !is_charged) {
-            victims.push(self.next_beneath(queue, &victims)?);
-        }
-        let (census, taken) =
-            (self.round.census, victims.iter().map(|&(index, _)| self.round.container(index).size).sum());
-        // The first group of a round may exceed the budget, or a large ask on a small cluster would never be served.
-        if !Vector::fits(taken, self.round.budget) && self.round.is_chosen.contains(&true)
-            || !self.round.is_positive(self.round.budget)
-        {
-            return None;
-        }
-        self.round.budget -= taken;
-        for container in victims.iter().map(|&(index, _)| &self.round.detail.containers[index]) {
-            let node = &mut self.round.nodes[container.node as usize];
-            if container.role == Role::Reservation {
-                node.reservation = None
-            } else {
-                node.free += container.size
-            }
-            census
-                .tree
-                .lineage(container.leaf as usize)
-                .for_each(|queue| *self.growth.entry(queue).or_default() -= container.size);
-        }
-        let (ask, node) = (&census.asks[index], &mut self.round.nodes[node]);
-        (node.free, node.reservation) = (node.free - ask.size, None);
-        let lineage = census.tree.lineage(census.apps[ask.app as usize].leaf as usize).filter(|_| !is_charged);
-        lineage.for_each(|queue| *self.growth.entry(queue).or_default() += ask.size);
-        Some(victims)
+    fn ranked(&self, node: usize, ask: usize) -> Option<Ranked> {
+        Some(Reverse((self.stock.cost(&self.victims_on(node, ask)?), node)))
     }
 
     /// The fewest that make room for an ask on a node, if there are enough.
-    fn victims_on(&self, node: usize, index: usize) -> Option<Vec<Victim>> {
-        let (round, ask, entry) = (&*self.round, &self.round.census.asks[index], &self.round.nodes[node]);
-        let holder = entry.reservation.map(|(holder, ..)| holder as usize);
-        let keeps_to_its_own = ask.reserved == ask.count && !round.census.tree.config().continue_looking;
-        (round.permits(ask, node) && (holder == Some(index) || !keeps_to_its_own)).then_some(())?;
-        let (mut free, mut is_reserved, mut victims) =
-            (entry.free, holder.is_some_and(|holder| holder != index), Vec::new());
-        for &victim in self.by_node.get(&node).into_iter().flatten() {
-            let container = round.container(victim.0);
-            let is_needed = if container.role == Role::Reservation { is_reserved } else { !ask.size.fits(free) };
-            if is_needed && self.may_take(victim, &victims) {
-                victims.push(victim);
-                if container.role == Role::Reservation { is_reserved = false } else { free += container.size }
+    fn victims_on(&self, node: usize, ask: usize) -> Option<Victims<N>> {
+        let entry =
+            Some(&self.round.nodes[node]).filter(|node| node.schedulable && node.partition == self.partition)?;
+        let is_reserved = entry.reservation.is_some_and(|(holder, ..)| holder as usize != ask);
+        self.stock.enough_on(node, self.round.census.asks[ask].size - entry.free, is_reserved)
+    }
+
+    fn cheapest(&self, ask: usize, ranking: &mut Ranking) -> Option<(usize, Victims<N>)> {
+        loop {
+            let ranked @ Reverse((ranked_at, node)) = ranking.nodes.pop()?;
+            if !self.round.permits(&self.round.census.asks[ask], node) {
+                ranking.barred.push(ranked);
+            } else if let Some(victims) = self.victims_on(node, ask) {
+                // It stays in the ranking, since it may have room for more.
+                let cost = self.stock.cost(&victims);
+                ranking.nodes.push(Reverse((cost, node)));
+                if cost <= ranked_at {
+                    return Some((node, victims));
+                }
             }
         }
-        (ask.size.fits(free) && !is_reserved).then_some(())?;
-        // A large one that came late may have made earlier ones needless.
-        victims.retain(|&(index, _)| {
-            let container = round.container(index);
-            let is_needless = container.role != Role::Reservation && ask.size.fits(free - container.size);
-            free -= if is_needless { container.size } else { Vector::ZERO };
-            !is_needless
-        });
-        Some(victims)
     }
 
-    fn may_take(&self, (index, purse): Victim, along_with: &[Victim]) -> bool {
-        let (round, own) = (&*self.round, &self.purses[purse]);
-        let same_purse = along_with.iter().filter(|(_, other)| *other == purse).map(|&(other, _)| other);
-        let taken: Vector<N> = same_purse.chain([index]).map(|index| round.container(index).size).sum();
-        !round.is_chosen[index]
-            && round.is_positive(own.pace)
-            && round.cluster.compare(own.holds - taken, own.floor).is_ge()
-    }
-
-    fn cost(&self, victims: &[Victim]) -> Cost {
-        let containers = victims.iter().map(|&(index, _)| self.round.container(index));
-        let running = containers.filter(|container| container.role != Role::Reservation);
-        let lost = self.round.cluster.dominant_share(running.clone().map(|container| container.size).sum());
-        (
-            running.clone().any(|container| container.mark.is_none()),
-            lost.to_bits(),
-            running.map(|container| container.age).max().unwrap_or(0),
-        )
+    /// Books one container of an ask on its cheapest node, and chooses the victims. With `is_charged`, a reservation
+    /// has paid for it already.
+    fn place(&mut self, index: usize, is_charged: bool, ranking: &mut Ranking, terms: Terms) -> Option<()> {
+        let (node, mut victims) = self.cheapest(index, ranking)?;
+        while let Some(queue) = self.short_of_headroom(index, &victims).filter(|_| !is_charged) {
+            victims.push(self.stock.next_beneath(queue, &victims)?);
+        }
+        let (round, census, taken) = (&mut *self.round, self.stock.census, total(&victims));
+        // The first group of a round may exceed the budget, or a large ask on a small cluster would never be served.
+        (round.is_positive(round.budget) && (self.is_first_group || taken.fits(round.budget))).then_some(())?;
+        round.budget -= taken;
+        self.is_first_group &= victims.is_empty();
+        for victim in &victims {
+            let container = round.container(victim.index as usize);
+            let node = &mut round.nodes[container.node as usize];
+            if victim.is_reservation {
+                node.reservation = None
+            } else {
+                node.free += victim.size
+            }
+            let lineage = census.tree.lineage(container.leaf as usize);
+            lineage.for_each(|queue| *self.growth.entry(queue).or_default() -= victim.size);
+            self.stock.take(victim);
+        }
+        let (ask, node) = (&census.asks[index], &mut round.nodes[node]);
+        (node.free, node.reservation) = (node.free - ask.size, None);
+        let lineage = census.tree.lineage(census.apps[ask.app as usize].leaf as usize).filter(|_| !is_charged);
+        lineage.for_each(|queue| *self.growth.entry(queue).or_default() += ask.size);
+        round.choose(&victims.iter().map(|victim| victim.index as usize).collect::<Vec<_>>(), terms);
+        Some(())
     }
 
     /// The lowest queue above an ask that would pass its maximum, even without these victims.
-    fn short_of_headroom(&self, ask: usize, victims: &[Victim]) -> Option<usize> {
+    fn short_of_headroom(&self, ask: usize, victims: &[Victim<N>]) -> Option<usize> {
         let (census, accounts) = (self.round.census, &self.round.accounts[self.partition as usize]);
         let ask = &census.asks[ask];
         census.tree.lineage(census.apps[ask.app as usize].leaf as usize).find(|&queue| {
-            let beneath = victims.iter().filter(|victim| self.is_beneath(**victim, queue));
-            let freed: Vector<N> = beneath.map(|&(index, _)| self.round.container(index).size).sum();
-            let (account, growth) =
-                (&accounts.usage.queues[queue], self.growth.get(&queue).copied().unwrap_or_default());
-            !(account.used + growth + ask.size - freed).fits(account.maximum)
+            let freed = total(victims.iter().filter(|victim| self.stock.is_beneath(victim, queue)));
+            let (account, growth) = (&accounts.usage.queues[queue], self.growth.get(&queue));
+            !(account.used + growth.copied().unwrap_or_default() + ask.size - freed).fits(account.maximum)
         })
-    }
-
-    fn is_beneath(&self, (index, _): Victim, queue: usize) -> bool {
-        self.round.census.tree.lineage(self.round.container(index).leaf as usize).any(|above| above == queue)
-    }
-
-    fn next_beneath(&mut self, queue: usize, victims: &[Victim]) -> Option<Victim> {
-        let from = self.passed.get(&queue).copied().unwrap_or(0);
-        let useless = self.candidates[from..]
-            .iter()
-            .take_while(|&&victim| !self.is_beneath(victim, queue) || !self.may_take(victim, &[]));
-        let from = from + useless.count();
-        self.passed.insert(queue, from);
-        let is_of_use = |&victim: &Victim| {
-            self.is_beneath(victim, queue) && !victims.contains(&victim) && self.may_take(victim, victims)
-        };
-        self.candidates[from..].iter().copied().find(is_of_use)
     }
 }

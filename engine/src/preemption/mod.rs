@@ -9,6 +9,7 @@ mod fit;
 mod ideal;
 mod in_order;
 mod reserved;
+mod stock;
 mod within;
 
 use std::cmp::Reverse;

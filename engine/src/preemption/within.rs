@@ -2,8 +2,9 @@
 
 use foldhash::HashMap;
 
-use super::fit::{Claim, Purse};
+use super::fit::Claim;
 use super::in_order::Targets;
+use super::stock::Purse;
 use super::{AppEntry, Role, Round, Terms};
 use crate::rules::Vector;
 use crate::{AppOrder, VictimChoice, WithinQueue};

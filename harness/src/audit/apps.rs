@@ -55,7 +55,7 @@ impl Books {
             master_partition,
             ..books::App::default()
         };
-        self.apps.insert(app.id, record);
+        self.apps.insert(app.id, record.into());
         self.start_attempt(app.id, effects);
         Some(())
     }
@@ -76,7 +76,7 @@ impl Books {
 
     pub(super) fn move_app(&mut self, queue: &str, accepted: &Acceptance, effects: &mut Effects) -> Option<()> {
         let (id, to) = (accepted.app, self.open_leaf(accepted).filter(|&to| self.tree.find_leaf(queue) == Ok(to))?);
-        let books::App { leaf: from, held, ref user, .. } = *self.apps.get(&id)?;
+        let books::App { leaf: from, held, ref user, .. } = **self.apps.get(&id)?;
         let user = user.clone();
         self.follow_cluster_size(effects);
         self.enrol(to, &user);

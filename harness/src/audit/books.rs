@@ -117,12 +117,13 @@ pub struct Books {
     pub partitions: Vec<Partition>,
     /// By the tree's indices.
     pub queues: Vec<Queue>,
-    pub nodes: HashMap<NodeId, Node>,
+    /// Boxed, since a table of whole records leaves megabytes behind as it grows.
+    pub nodes: HashMap<NodeId, Box<Node>>,
     pub nodes_by_name: HashMap<Name, NodeId>,
     /// For each resource, how many nodes hold each amount.
     pub node_amounts: [BTreeMap<i64, i64>; Resource::MAX_TYPES],
     pub resized: bool,
-    pub apps: HashMap<AppId, App>,
+    pub apps: HashMap<AppId, Box<App>>,
     pub arrivals: u64,
     /// By turn.
     pub held_apps: BTreeMap<u64, AppId>,

@@ -57,11 +57,11 @@ impl Books {
         let is_taken = name.clone().is_some_and(|name| self.nodes_by_name.insert(name, id).is_some());
         let (free, schedulable, reservation, containers) = (capacity, true, None, Default::default());
         let record = books::Node { capacity, free, name, rack, partition, schedulable, reservation, containers };
-        (self.nodes.insert(id, record).is_none() && !is_taken).then(|| self.count_node(id, 1))
+        (self.nodes.insert(id, record.into()).is_none() && !is_taken).then(|| self.count_node(id, 1))
     }
 
     fn count_node(&mut self, node: NodeId, sign: i64) {
-        let books::Node { capacity, partition, .. } = self.nodes[&node];
+        let books::Node { capacity, partition, .. } = *self.nodes[&node];
         for (i, amounts) in self.node_amounts.iter_mut().enumerate() {
             let nodes = amounts.remove(&capacity[i]).unwrap_or(0) + sign;
             amounts.extend((nodes > 0).then_some((capacity[i], nodes)));
@@ -77,7 +77,7 @@ impl Books {
     }
 
     fn update_node(&mut self, update: &NodeUpdate, effects: &mut Effects) -> Option<()> {
-        let books::Node { capacity: old_capacity, partition: from, .. } = *self.nodes.get(&update.id)?;
+        let books::Node { capacity: old_capacity, partition: from, .. } = **self.nodes.get(&update.id)?;
         let to = update.partition.as_ref().map_or(Some(from), |name| self.partition(name))?;
         self.count_node(update.id, -1);
         let (node, capacity) = (self.node_mut(update.id), update.capacity.unwrap_or(old_capacity));

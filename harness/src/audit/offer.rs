@@ -69,7 +69,7 @@ impl<'a> Offer<'a> {
         };
         let mut open = Vec::new();
         if books.queues.iter().any(|queue| !queue.wanting.is_empty()) {
-            open.extend(books.nodes.iter().filter(|(_, node)| is_open(node)).map(|(&id, node)| (id, node)));
+            open.extend(books.nodes.iter().filter(|(_, node)| is_open(node)).map(|(&id, node)| (id, &**node)));
         }
         Self { books, scope, delays_over: false, target: None, open, has_node: HashMap::default() }
     }

@@ -103,11 +103,11 @@ fn assert_agreement(script: &str, arguments: &[&str]) {
 fn the_readmes_commands_run() {
     let readme = std::fs::read_to_string(checkout().join("README.md")).unwrap().replace("\\\n", "");
     let commands: Vec<&str> = readme.lines().filter_map(|line| line.strip_prefix("cargo run --release -- ")).collect();
-    assert_eq!(commands.len(), 2);
+    assert_eq!(commands.len(), 3);
     for command in commands {
         let outcome = run_in(&checkout(), command);
         assert!(
-            outcome.status == 0 && outcome.stdout.ends_with("passed\n") && outcome.stderr.is_empty(),
+            outcome.status == 0 && ["passed\n", "valid, with 0 warnings\n"].iter().any(|end| outcome.stdout.ends_with(end)) && outcome.stderr.is_empty(),
             "{command}: {}",
             outcome.stderr
         );

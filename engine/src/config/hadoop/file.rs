@@ -31,7 +31,7 @@ pub fn read(path: &Path, sink: Sink<'_>) -> Result<(), Problem> {
 
 /// In the encoding that its byte-order mark or its XML declaration gives.
 pub fn read_text(path: &Path, bytes_left: &mut u64) -> Result<String, Problem> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(path.metadata().map_or(0, |file| file.len().min(*bytes_left) as usize));
     let read = File::open(path).and_then(|file| file.take(*bytes_left + 1).read_to_end(&mut bytes));
     let length = read.map_err(|error| Problem::at(path, None, format!("cannot read it: {error}"), ""))? as u64;
     let too_large = || format!("it is over the limit of {} MB, with its includes", MAX_BYTES >> 20);
@@ -60,7 +60,7 @@ impl<'a> Lines<'a> {
     /// An earlier offset, such as one in an entity's definition, gives the last line again.
     pub fn at(&mut self, offset: usize) -> u64 {
         let passed = self.text.get(self.offset..offset).unwrap_or_default();
-        let count = |end: u8| passed.iter().filter(|&&byte| byte == end).count() as u64;
+        let count = |end: u8| memchr::memchr_iter(end, passed).count() as u64;
         self.line += count(b'\n').max(count(b'\r'));
         self.offset += passed.len();
         self.line

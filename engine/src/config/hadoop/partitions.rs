@@ -20,8 +20,9 @@ pub fn read_rules(yarn: &Section<'_>) -> PartitionRules {
 
 /// Hadoop gives root every label that any key names, even that of a template or of a queue that does not exist.
 pub fn give_root_all_labels(scheduler: &Section<'_>, root: &mut QueueConfig) {
+    let finder = memchr::memmem::Finder::new(LABELS);
     for name in scheduler.names() {
-        match name.split_once(LABELS).map(|(_, rest)| rest.split_once('.')) {
+        match finder.find(name.as_bytes()).map(|at| name[at + LABELS.len()..].split_once('.')) {
             Some(Some((label, _))) if !root.partitions.contains_key(label) && !label.is_empty() => {
                 root.partitions.insert(label.into(), PartitionConfig::default());
             }

@@ -118,7 +118,7 @@ impl Properties {
     }
 
     fn first_variable(&self, text: &str) -> Option<(std::ops::Range<usize>, String)> {
-        let opening = text.find("${")?;
+        let opening = text.as_bytes().windows(2).position(|pair| pair == b"${")?;
         let end = opening + text[opening..].find('}')?;
         let start = text[..end].rfind("${")?;
         let name = &text[start + 2..end];
