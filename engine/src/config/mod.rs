@@ -6,6 +6,7 @@ mod capacity;
 mod creation;
 mod error;
 pub mod hadoop;
+mod managed;
 mod mapping;
 mod outlook;
 mod partitions;

@@ -76,7 +76,7 @@ fn a_misspelt_key_or_an_unknown_queue_gets_its_nearest_match() {
         ("root.bb.capacity", "no queue \"root.bb\"; the nearest is root.b"),
         ("root.c.priority", "no queue \"root.c\""),
     ] {
-        let warnings = load_text(&two_queues(&[(key, "5"), ("yarn.resourcemanager.hostname", "rm")])).unwrap().warnings;
+        let warnings = load_text(&two_queues(&[(key, "5"), ("yarn.web.proxyuser.root.hosts", "*")])).unwrap().warnings;
         assert!(warnings.len() == 1 && warnings[0].text().contains(nearest), "{warnings:?}");
     }
 }

@@ -107,7 +107,9 @@ fn the_readmes_commands_run() {
     for command in commands {
         let outcome = run_in(&checkout(), command);
         assert!(
-            outcome.status == 0 && ["passed\n", "valid, with 0 warnings\n"].iter().any(|end| outcome.stdout.ends_with(end)) && outcome.stderr.is_empty(),
+            outcome.status == 0
+                && ["passed\n", "valid, with 0 warnings\n"].iter().any(|end| outcome.stdout.ends_with(end))
+                && outcome.stderr.is_empty(),
             "{command}: {}",
             outcome.stderr
         );

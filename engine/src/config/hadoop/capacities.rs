@@ -67,7 +67,7 @@ impl Reader<'_> {
                 self.misread("is not capped, and so raises the maximums beneath it", "write 100 for no limit");
             }
             Capacity::Percent(percent) if legacy && percent < 0.0 => {
-                self.misread("lets the queue have nothing", "write -1 or 100 for no limit");
+                self.misread("lets the queue have nothing", "write 100 for no limit");
             }
             _ => {}
         }

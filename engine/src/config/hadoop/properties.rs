@@ -58,10 +58,10 @@ impl Properties {
         })
     }
 
-    /// After [`interpret`](super::interpret): the settings that it went by, and their values.
-    pub fn in_use(&self) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
+    /// After [`interpret`](super::interpret): the settings that it went by, and their values as written.
+    pub fn in_use(&self) -> impl Iterator<Item = (&str, &str)> {
         let read = self.settings.iter().filter(|(_, setting)| setting.was_read.get());
-        read.filter_map(|(key, setting)| Some((key.as_str(), self.value_of(key, setting).ok()?)))
+        read.map(|(key, setting)| (key.as_str(), setting.value.as_str()))
     }
 
     /// Sets one setting.

@@ -60,7 +60,7 @@ impl Review<'_> {
                     self.without_effect(setting, queue)
                 }
                 _ => match self.unknown(key) {
-                    Some(fix) => ("Hadoop has no such setting".into(), fix),
+                    Some(fix) => ("the CapacityScheduler has no such setting".into(), fix),
                     None => continue,
                 },
             };
@@ -108,7 +108,10 @@ impl Review<'_> {
         let globals = known_settings().iter().filter(|setting| setting.of_queue().is_none());
         let mut nearest = self.nearest(key, globals.map(|setting| fill_from(setting.pattern, key)));
         // The prefix may be what is misspelt.
-        let tail = key.find(".root.").map_or(key.into(), |dot| format!("{PREFIX}{}", &key[dot + 1..]));
+        let is_the_prefix =
+            |&dot: &usize| dot < 2 * PREFIX.len() && damerau_levenshtein(&key[..=dot], PREFIX) <= MOST_TYPOS;
+        let tail =
+            key.find(".root.").filter(is_the_prefix).map_or(key.into(), |dot| format!("{PREFIX}{}", &key[dot + 1..]));
         let split = settings::splits(&tail).rfind(|(path, _)| self.listed.contains_key(*path));
         if let Some((path, (_, name))) = split.and_then(|(path, name)| Some((path, self.nearest_of_queue(name)?))) {
             nearest = nearest.into_iter().chain(self.nearest(key, [queue_key(path, &name)].into_iter())).min();
