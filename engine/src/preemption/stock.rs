@@ -28,8 +28,8 @@ pub struct Victim<const N: usize> {
 }
 
 pub type Victims<const N: usize> = SmallVec<[Victim<N>; 8]>;
-/// Whether any victim needs a warning, the bits of their share of the cluster, and the age of the oldest.
-pub type Cost = (bool, u64, u32);
+/// Whether any victim needs a warning, and the bits of the work that they would lose: size times age.
+pub type Cost = (bool, u64);
 
 pub fn total<'v, const N: usize>(victims: impl IntoIterator<Item = &'v Victim<N>>) -> Vector<N> {
     victims.into_iter().map(|victim| victim.size).sum()
@@ -130,9 +130,11 @@ impl<'a, const N: usize> Stock<'a, N> {
 
     pub fn cost(&self, victims: &[Victim<N>]) -> Cost {
         let running = victims.iter().filter(|victim| !victim.is_reservation);
-        let lost = self.cluster.dominant_share(total(running.clone()));
-        let needs_warning = running.clone().any(|victim| victim.needs_warning);
-        (needs_warning, lost.to_bits(), running.map(|victim| victim.age).max().unwrap_or(0))
+        let work = |victim: &Victim<N>| self.cluster.dominant_share(victim.size) * (f64::from(victim.age) + 1.0);
+        (
+            running.clone().any(|victim| victim.needs_warning),
+            running.map(work).fold(0.0, |sum, work| sum + work).to_bits(),
+        )
     }
 
     pub fn is_beneath(&self, victim: &Victim<N>, queue: usize) -> bool {
