@@ -1,5 +1,6 @@
 //! Accept, then apply, for what preemption has planned.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Ledger;
@@ -12,16 +13,17 @@ const LEAST_SHELF_LIFE: Duration = Duration::from_secs(1);
 impl<const N: usize> Ledger<N> {
     /// Returns the inquiry that must follow, if any.
     pub fn act_on(&mut self, findings: Findings) -> Option<Inquiry> {
-        let (purpose, as_of, evictions, is_unfinished) = match findings {
+        let (purpose, as_of, config, evictions, is_unfinished) = match findings {
             Findings::NeedsContainers(leaves) => {
                 return Some(Inquiry { purpose: Purpose::Round, leaves: Some(leaves) });
             }
-            Findings::Planned { purpose, as_of, evictions, is_unfinished } => {
-                (purpose, as_of, evictions, is_unfinished)
+            Findings::Planned { purpose, as_of, config, evictions, is_unfinished } => {
+                (purpose, as_of, config, evictions, is_unfinished)
             }
         };
         let settings = self.config.preemption;
-        if self.held || self.monitors.now - as_of > settings.interval.max(LEAST_SHELF_LIFE) {
+        let is_stale = self.monitors.now - as_of > settings.interval.max(LEAST_SHELF_LIFE);
+        if self.held || is_stale || !Arc::ptr_eq(&config, &self.config) {
             return Some(Inquiry { purpose, leaves: (purpose == Purpose::Reap).then(|| self.leaves_with_killable()) });
         }
         for eviction in &evictions {

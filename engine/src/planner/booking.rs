@@ -1,6 +1,7 @@
 //! Makes a planner's own proposal true in its copy, just as the committer will in the ledger.
 
 use super::Planner;
+use super::pool::Pool;
 use crate::places::Claim;
 use crate::rules::{Loan, Vector};
 use crate::snapshot::{Action, NONE, Proposal};
@@ -40,7 +41,12 @@ impl<const N: usize> Planner<N> {
             Action::Allocate | Action::Reserve => {
                 let of_node = *partition.insert(view.nodes[node as usize].partition);
                 ask.patience.note_placed(&view.config.locality_delay, locality, of_node != ask.partition);
-                if action == Action::Allocate { view.allocate(of_node) } else { view.reserve(subject.ask, node) }
+                if action == Action::Allocate {
+                    view.allocate(of_node);
+                } else {
+                    view.reserve(subject.ask, node);
+                    self.pools.iter_mut().for_each(Pool::note_reservation);
+                }
             }
             Action::AwaitLocality => ask.patience.is_waiting = true,
             Action::AwaitLoan => ask.patience.loan = Loan::Awaited,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::places::{Places, Topology};
 use crate::rules::{Usage, Vector};
 use crate::snapshot::{AppRow, Blacklist, Key};
-use crate::{Name, QueueTree};
+use crate::{Config, Name, QueueTree};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -164,6 +164,7 @@ pub enum Findings {
     Planned {
         purpose: Purpose,
         as_of: Duration,
+        config: Arc<Config>,
         evictions: Vec<Eviction>,
         /// Whether a later round could find more, even if nothing changes.
         is_unfinished: bool,

@@ -1,7 +1,7 @@
 //! Chooses victims only where they make room for a waiting ask: on one node, and under every maximum above its leaf.
 //!
-//! Of the nodes where that can be done, it takes the one that needs no new warning, then the one that loses least, and
-//! then the one whose victims are youngest. It takes no master, and takes nobody below their floor.
+//! Of the nodes where that can be done, it takes the one that needs no new warning, and then the one that loses least
+//! work. It takes no master, and takes nobody below their floor.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

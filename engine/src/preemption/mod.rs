@@ -13,6 +13,7 @@ mod stock;
 mod within;
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use census::*;
@@ -57,6 +58,7 @@ impl<const N: usize> Census<N> {
         let planned = |evictions, is_unfinished| Findings::Planned {
             purpose: self.purpose,
             as_of: self.now,
+            config: Arc::clone(self.tree.config()),
             evictions,
             is_unfinished,
         };

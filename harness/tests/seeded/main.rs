@@ -192,6 +192,16 @@ fn real_threads_break_no_rule() {
 }
 
 #[test]
+fn seeds_that_reach_rare_states_break_no_rule() {
+    // A reservation after the trades were drawn up, a barrier behind a strict ask, a reload during a round of
+    // preemption, and rounds that are always due.
+    Run::new(22_328, Driver::Inline).play(false);
+    for (seed, overlap) in [(3263, false), (22_710, false), (23_360, true)] {
+        Run::new(seed, virtual_workers(seed)).play(overlap);
+    }
+}
+
+#[test]
 fn a_seed_always_gives_the_same_run() {
     for seed in seeds(20) {
         let [first, second] = [(); 2].map(|()| Run::new(seed, virtual_workers(seed)).play(true).events);

@@ -11,7 +11,8 @@ use crate::snapshot::{Action, AskRow};
 pub struct Trades {
     /// Asks that may fit another node, the first in order last. A trade changes no account, so the order holds.
     agenda: Vec<([QueueKey; 2], AppKey, u32)>,
-    drawn_up_in: u64,
+    /// The view's epoch, unless a reservation has been made since.
+    drawn_up_in: Option<u64>,
 }
 
 impl Trades {
@@ -21,6 +22,10 @@ impl Trades {
 }
 
 impl<const N: usize> Pool<N> {
+    pub fn note_reservation(&mut self) {
+        self.trades.drawn_up_in = None;
+    }
+
     #[inline(never)]
     pub fn propose_trade(&mut self, view: &mut View<N>) -> bool {
         if self.usage.lent || !view.config.continue_looking {
@@ -28,7 +33,7 @@ impl<const N: usize> Pool<N> {
         }
         loop {
             let Some(&(_, _, ask)) = self.trades.agenda.last() else {
-                if std::mem::replace(&mut self.trades.drawn_up_in, view.epoch) == view.epoch {
+                if self.trades.drawn_up_in.replace(view.epoch) == Some(view.epoch) {
                     return false;
                 }
                 self.draw_up_agenda(view);
