@@ -120,7 +120,8 @@ impl Queue {
         self.user_weights.get(user).copied().unwrap_or(1.0)
     }
 
-    pub(super) fn error(&self, setting: &str, cause: impl Into<String>, fix: impl Into<String>) -> ConfigError {
+    /// A fault in one of its settings, which is named without the queue's path.
+    pub fn error(&self, setting: &str, cause: impl Into<String>, fix: impl Into<String>) -> ConfigError {
         ConfigError::new(queue_key(&self.path, setting), cause, fix)
     }
 

@@ -77,9 +77,7 @@ impl<const N: usize> Ledger<N> {
     }
 
     fn killable(&self) -> impl Iterator<Item = u32> {
-        let slots =
-            self.marks.iter().filter(|(_, mark)| mark.is_killable).filter_map(|(&id, _)| self.container_slot(id));
-        slots.filter(|&slot| !self.is_stopping(slot))
+        self.marks.iter().filter(|(_, mark)| mark.is_killable).filter_map(|(&id, _)| self.live_slot(id))
     }
 
     fn ask_entry(&self, slot: u32, app: u32, inquiry: &Inquiry) -> AskEntry<N> {

@@ -105,6 +105,11 @@ impl<const N: usize> Ledger<N> {
         _ = self.origins.try_reserve(slots.saturating_sub(self.origins.len()));
     }
 
+    /// The slot of a container or reservation that has not ended.
+    pub(super) fn live_slot(&self, id: ContainerId) -> Option<u32> {
+        self.container_slot(id).filter(|&slot| !self.is_stopping(slot))
+    }
+
     /// Records a container. The caller does the accounting.
     #[inline(always)]
     pub(super) fn record_container(&mut self, node: u32, ask: u32) -> Key {

@@ -35,9 +35,8 @@ impl<const N: usize> Ledger<N> {
         if purpose == Purpose::Round {
             self.outbox.stats.preemption_rounds += 1;
             let mut marks = std::mem::take(&mut self.marks);
-            let is_live = |id: ContainerId| self.container_slot(id).is_some_and(|slot| !self.is_stopping(slot));
             let is_fresh = |mark: &Mark| mark.since.saturating_add(settings.wait.saturating_mul(2)) >= as_of;
-            marks.retain(|&id, mark| is_live(id) && (mark.is_killable || is_fresh(mark)));
+            marks.retain(|&id, mark| self.live_slot(id).is_some() && (mark.is_killable || is_fresh(mark)));
             let awaits_a_kill =
                 settings.mode != PreemptionMode::Observe && marks.values().any(|mark| !mark.is_killable);
             self.marks = marks;

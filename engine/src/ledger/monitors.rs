@@ -85,7 +85,7 @@ impl<const N: usize> Ledger<N> {
         monitors.removal.schedule(config.removal_interval, revision, now);
     }
 
-    /// When the next of them is due. Preemption waits while placement is held.
+    /// When the next of them is due.
     pub fn next_monitor(&self) -> Option<Duration> {
         let Monitors { now, preemption, reaping, redistribution, removal, deadlines, .. } = &self.monitors;
         let periodic = [preemption, reaping, redistribution, removal].into_iter().filter_map(|monitor| monitor.due);

@@ -42,7 +42,7 @@ impl<const N: usize> Ledger<N> {
 
     /// Reservations come first, since ending a container may end one too.
     fn released_slots(&self, ids: &[ContainerId]) -> Result<Vec<u32>, Rejection> {
-        let live = |&id| self.container_slot(id).filter(|&slot| !self.is_stopping(slot));
+        let live = |&id| self.live_slot(id);
         let slots = ids.iter().filter_map(live).map(|slot| (self.owner_of(slot).is_some(), slot));
         let slots: BTreeSet<_> = slots.collect();
         require(slots.len() == ids.len(), Rejection::AlreadyReleased)?;

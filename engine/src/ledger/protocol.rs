@@ -84,7 +84,7 @@ impl<const N: usize> Ledger<N> {
         session.progress = if call.progress.is_nan() { 0.0 } else { call.progress.clamp(0.0, 1.0) };
         let errors = self.resize_all(app, &call.resize);
         for &id in &call.release {
-            if let Some(slot) = self.container_slot(id).filter(|&slot| !self.is_stopping(slot)) {
+            if let Some(slot) = self.live_slot(id) {
                 self.end_container(slot, ReleaseCause::Released);
             }
         }
@@ -154,12 +154,13 @@ impl<const N: usize> Ledger<N> {
 
     fn take_notice(&mut self, app: u32) -> Option<PreemptionNotice> {
         let mut containers = std::mem::take(&mut self.apps[app].session()?.warned);
-        let slot_of = |id: ContainerId| self.container_slot(id).filter(|&slot| !self.is_stopping(slot));
-        containers.retain(|&id| slot_of(id).is_some());
+        containers.retain(|&id| self.live_slot(id).is_some());
         containers.sort_unstable();
         containers.dedup();
-        let total =
-            containers.iter().filter_map(|&id| slot_of(id)).map(|slot| self.sizes[self.containers[slot].size as usize]);
+        let total = containers
+            .iter()
+            .filter_map(|&id| self.live_slot(id))
+            .map(|slot| self.sizes[self.containers[slot].size as usize]);
         let count = self.measure.divide(total.sum(), self.measure.minimum).ceil() as u64;
         let size = self.measure.granted(self.measure.minimum);
         (!containers.is_empty()).then_some(PreemptionNotice { containers, size, count })

@@ -133,7 +133,6 @@ impl<'a, const N: usize> Accounts<'a, N> {
         if let Some(parent) = queue.parent.map(|parent| &mut self.queues[parent]) {
             parent.pending += own.pending;
             parent.unreserved_pending += own.unreserved_pending;
-            parent.killable += own.killable;
             parent.preemptable += own.preemptable;
         }
     }

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use heddle_engine::Name;
+use heddle_engine::hadoop::Properties;
 use serde::Serialize;
 
 use super::drawing::{COLUMNS, spell};
 use super::rows::{Row, Rows};
-use super::{Checked, Cluster};
 use crate::text::{awaits_restart, count, printable};
 
 /// `None` is not set.
@@ -39,12 +39,11 @@ fn facts(row: &Row<'_>) -> impl Iterator<Item = (&'static str, String)> + use<> 
 
 impl Changes {
     pub(super) fn between(
-        old: &Checked,
-        new: &Checked,
-        cluster: &Cluster,
+        before: &Rows,
+        after: &Rows,
+        settings: [&Properties; 2],
         awaiting_restart: Vec<&'static str>,
     ) -> Self {
-        let [before, after] = [old, new].map(|checked| Rows::new(&checked.tree, cluster));
         let only_in = |own: &Rows, other: &Rows| {
             own.iter().map(|row| row.queue.path.clone()).filter(|path| other.find(path).is_none()).collect()
         };
@@ -54,14 +53,14 @@ impl Changes {
             let changes = differing.map(|((what, from), (_, to))| (what, Change { from: given(from), to: given(to) }));
             Some((row.queue.path.clone(), changes.collect::<BTreeMap<_, _>>())).filter(|(_, own)| !own.is_empty())
         };
-        let [was, is] = [old, new].map(|checked| checked.properties.in_use().collect::<BTreeMap<_, _>>());
+        let [was, is] = settings.map(|properties| properties.in_use().collect::<BTreeMap<_, _>>());
         let setting = |&key: &&str| {
             let [from, to] = [&was, &is].map(|values| values.get(key).map(|value| value.to_string()));
             (from != to).then(|| (key.to_owned(), Change { from, to }))
         };
         Self {
-            added: only_in(&after, &before),
-            removed: only_in(&before, &after),
+            added: only_in(after, before),
+            removed: only_in(before, after),
             changed: after.iter().filter_map(changes_of).collect(),
             settings: was.keys().chain(is.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(setting).collect(),
             awaiting_restart,

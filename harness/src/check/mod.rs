@@ -111,14 +111,14 @@ pub fn check(request: &Request<'_>) -> Result<Report> {
         Err(invalid) => return Ok(Report { reload: refused_reload, ..Report::of(&invalid.errors, &invalid.warnings) }),
     };
     let (cluster, notes) = cluster_of(request, &new.tree)?;
-    let mut changes = None;
+    let mut replaced = None;
     if let Some(path) = request.from {
         let old =
             load(path).map_err(|invalid| anyhow::anyhow!("--from is invalid, so no cluster runs it: {invalid}"))?;
         match old.tree.reloaded(&new.tree, &cluster.size()) {
             Ok(reloaded) => {
                 new.tree = reloaded.tree;
-                changes = Some(Changes::between(&old, &new, &cluster, reloaded.awaiting_restart));
+                replaced = Some((old, reloaded.awaiting_restart));
             }
             Err(errors) => {
                 let errors: Vec<_> = errors.0.iter().map(|error| new.properties.locate(error)).collect();
@@ -128,7 +128,10 @@ pub fn check(request: &Request<'_>) -> Result<Report> {
     }
     let rows = Rows::new(&new.tree, &cluster);
     new.warnings.extend(traps::find(&rows).iter().map(|trap| new.properties.locate(trap)));
-    let reload = changes.map(|changes| Reload { accepted: true, changes: Some(changes) });
+    let reload = replaced.map(|(old, awaiting_restart)| {
+        let (before, settings) = (Rows::new(&old.tree, &cluster), [&old.properties, &new.properties]);
+        Reload { accepted: true, changes: Some(Changes::between(&before, &rows, settings, awaiting_restart)) }
+    });
     Ok(Report { reload, queues: Some(rows), notes, ..Report::of(&[], &new.warnings) })
 }
 

@@ -6,7 +6,6 @@ use super::drawing::spell;
 use super::rows::{Row, Rows, counted_types};
 use crate::text::count;
 
-const PREFIX: &str = "yarn.scheduler.capacity.";
 /// A warning names this many of the further queues that it holds for.
 const NAMED: usize = 3;
 
@@ -31,7 +30,7 @@ fn among_leaves(rows: &Rows, trap: fn(&Row<'_>) -> Option<Wording>) -> Option<Co
         (named, 0) => cause += &format!(" (likewise {named})"),
         (named, more) => cause += &format!(" (likewise {named} and {} more)", count(more as u64)),
     }
-    Some(ConfigError::new(format!("{PREFIX}{}.{setting}", first.queue.path), cause, fix))
+    Some(first.queue.error(setting, cause, fix))
 }
 
 fn is_below(row: &Row<'_>, amounts: &Resource, bound: &Resource) -> bool {
@@ -76,33 +75,32 @@ fn unenforced_guarantees(rows: &Rows) -> Option<ConfigError> {
         has_others && !row.is_preemptable() && is_below(row, &own, &row.share.maximum)
     };
     let first = leaves().find(keeps_others)?;
+    let path = &first.queue.path;
+    let cause = |why: &str| {
+        format!(
+            "nothing enforces the guarantees: {path} may grow into the room of other queues and keep it, since {why}"
+        )
+    };
+    let or_cap = |fix: &str| format!("{fix}, or lower maximum-capacity to the guarantee");
     let (key, why, fix) = match config.preemption.mode {
-        PreemptionMode::Off => (
-            "yarn.resourcemanager.scheduler.monitor.enable".into(),
-            "preemption is off",
-            "set it to true in yarn-site.xml",
-        ),
+        PreemptionMode::Off => ("scheduler.monitor.enable", "preemption is off", "set it to true in yarn-site.xml"),
         PreemptionMode::Unlisted => (
-            "yarn.resourcemanager.scheduler.monitor.policies".into(),
+            "scheduler.monitor.policies",
             "preemption is not among the policies",
             "list ProportionalCapacityPreemptionPolicy",
         ),
-        PreemptionMode::Observe => (
-            "yarn.resourcemanager.monitor.capacity.preemption.observe_only".into(),
-            "preemption only observes",
-            "set it to false",
-        ),
-        _ => (
-            format!("{PREFIX}{}.disable_preemption", first.queue.path),
-            "it is safe from preemption",
-            "set it to false",
-        ),
+        PreemptionMode::Observe => {
+            ("monitor.capacity.preemption.observe_only", "preemption only observes", "set it to false")
+        }
+        _ => {
+            return Some(first.queue.error(
+                "disable_preemption",
+                cause("it is safe from preemption"),
+                or_cap("set it to false"),
+            ));
+        }
     };
-    let cause = format!(
-        "nothing enforces the guarantees: {} may grow into the room of other queues and keep it, since {why}",
-        first.queue.path
-    );
-    Some(ConfigError::new(key, cause, format!("{fix}, or lower maximum-capacity to the guarantee")))
+    Some(ConfigError::new(format!("yarn.resourcemanager.{key}"), cause(why), or_cap(fix)))
 }
 
 /// ACLs that shut nobody out.
@@ -117,8 +115,7 @@ fn idle_acls(rows: &Rows) -> Option<ConfigError> {
         ),
         () => return None,
     };
-    let key = format!("{PREFIX}{}.acl_submit_applications", first.queue.path);
-    Some(ConfigError::new(key, format!("it shuts nobody out, since {why}"), fix))
+    Some(first.queue.error("acl_submit_applications", format!("it shuts nobody out, since {why}"), fix))
 }
 
 fn endless_wait(rows: &Rows) -> Option<ConfigError> {
