@@ -20,6 +20,17 @@
 #![warn(missing_docs)]
 #![cfg_attr(feature = "internals", allow(missing_docs, clippy::len_without_is_empty))]
 
+/// Calls a function for the narrowest vector that holds a configuration's resource types, so that two do not pay for eight.
+macro_rules! for_width {
+    ($config:expr, $function:ident($($argument:expr),*)) => {
+        match $config.resource_types() {
+            ..=2 => $function::<2>($($argument),*),
+            3..=4 => $function::<4>($($argument),*),
+            _ => $function::<8>($($argument),*),
+        }
+    };
+}
+
 mod api;
 mod config;
 mod heaps;
@@ -28,7 +39,9 @@ mod metrics;
 mod pipeline;
 mod places;
 mod planner;
+mod policy;
 mod preemption;
+mod recording;
 mod rules;
 mod runtime;
 mod slab;
@@ -42,7 +55,9 @@ pub use metrics::{
     Work,
 };
 pub use pipeline::Experiments;
-pub use runtime::{Clock, Driver, Engine, Error, Options, Pinning, Sender};
+pub use policy::{Candidate, Policy, Request};
+pub use recording::{Entry, Recording, RecordingError, RecordingFault, Reproduction};
+pub use runtime::{Clock, Driver, Engine, Error, Handle, Options, Pending, Pinning};
 
 /// The stages of the pipeline, for the loom models and the benchmarks. Not a stable API.
 #[cfg(feature = "internals")]

@@ -13,23 +13,23 @@ struct Entry<T> {
 
 /// A removed value stays readable by slot until the slot is reused.
 #[derive(Debug)]
-pub struct Slab<T> {
+pub struct Slab<T, const SLOT_BITS: u32 = 32, const GENERATION_BITS: u32 = 32> {
     entries: Vec<Entry<T>>,
     free: Vec<u32>,
 }
 
-impl<T> Default for Slab<T> {
+impl<T, const S: u32, const G: u32> Default for Slab<T, S, G> {
     fn default() -> Self {
         Self { entries: Vec::new(), free: Vec::new() }
     }
 }
 
-impl<T> Slab<T> {
+impl<T, const SLOT_BITS: u32, const GENERATION_BITS: u32> Slab<T, SLOT_BITS, GENERATION_BITS> {
     #[inline(always)]
     pub fn insert(&mut self, value: T) -> Key {
         let Some(slot) = self.free.pop() else {
             let slot = self.slots();
-            assert!(slot < CLOSED, "a table of the ledger is out of slots");
+            assert!(slot < CLOSED >> (32 - SLOT_BITS), "a table of the ledger is out of slots");
             self.entries.push(Entry { generation: 1, value });
             return Key { slot, generation: 1 };
         };
@@ -42,7 +42,7 @@ impl<T> Slab<T> {
     pub fn remove(&mut self, slot: u32) {
         let entry = &mut self.entries[slot as usize];
         debug_assert!(entry.generation % 2 == 1);
-        entry.generation = entry.generation.wrapping_add(1);
+        entry.generation = entry.generation.wrapping_add(1) & u32::MAX >> (32 - GENERATION_BITS);
         // A slot that has used up its generations is retired, so that no key ever comes round again.
         if entry.generation != 0 {
             self.free.push(slot);
@@ -72,7 +72,7 @@ impl<T> Slab<T> {
     }
 }
 
-impl<T> Index<u32> for Slab<T> {
+impl<T, const S: u32, const G: u32> Index<u32> for Slab<T, S, G> {
     type Output = T;
 
     #[inline]
@@ -81,7 +81,7 @@ impl<T> Index<u32> for Slab<T> {
     }
 }
 
-impl<T> IndexMut<u32> for Slab<T> {
+impl<T, const S: u32, const G: u32> IndexMut<u32> for Slab<T, S, G> {
     #[inline]
     fn index_mut(&mut self, slot: u32) -> &mut T {
         &mut self.entries[slot as usize].value
@@ -136,7 +136,7 @@ mod tests {
 
     #[test]
     fn a_reused_slot_does_not_answer_to_its_former_key() {
-        let mut slab = Slab::default();
+        let mut slab = Slab::<_>::default();
         let old = slab.insert("old");
         slab.remove(old.slot);
         assert_eq!(slab.get(slab.key(old.slot)), None);
@@ -146,9 +146,9 @@ mod tests {
 
     #[test]
     fn a_slot_is_retired_when_its_generations_run_out() {
-        let mut slab = Slab::default();
+        let mut slab = Slab::<_, 32, 21>::default();
         let first = slab.insert(());
-        slab.entries[0].generation = u32::MAX;
+        slab.entries[0].generation = (1 << 21) - 1;
         slab.remove(first.slot);
         assert_ne!(slab.insert(()).slot, first.slot);
         assert_eq!(slab.get(first), None);

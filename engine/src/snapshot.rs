@@ -7,9 +7,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::places::{Address, Claim, Site, Table};
+use crate::places::{Address, Brief, Claim, Site, Table};
 use crate::rules::{Patience, QueueKey, Vector};
-use crate::{Locality, Name, QueueTree};
+use crate::{Locality, Name, Node, QueueTree};
 
 /// No slot.
 pub const NONE: u32 = u32::MAX;
@@ -37,6 +37,18 @@ pub enum Action {
     AwaitLocality,
     /// Start the timer that lets the ask borrow. It names no node.
     AwaitLoan,
+    /// Start a gang, with a member on this node and on that of each [`Action::Member`] that follows.
+    Start,
+    /// Keep this node for a gang, and that of each [`Action::Member`] that follows.
+    Gather,
+    Member,
+}
+
+impl Action {
+    #[inline(always)]
+    pub fn is_of_gang(self) -> bool {
+        matches!(self, Self::Start | Self::Gather | Self::Member)
+    }
 }
 
 /// A commit request for one container or reservation.
@@ -56,7 +68,7 @@ impl Proposal {
     /// Whether the search for the next node starts after this one.
     #[inline]
     pub fn moves_cursor(&self) -> bool {
-        self.action == Action::Allocate && self.claim.locality == Locality::Any
+        matches!(self.action, Action::Allocate | Action::Start | Action::Member) && self.claim.locality == Locality::Any
     }
 }
 
@@ -159,6 +171,8 @@ pub struct AskRow {
     pub partition: u8,
     /// If so, they are attached.
     pub has_places: bool,
+    /// If so, it is attached.
+    pub has_brief: bool,
 }
 
 /// The locations that an app must not get, in order.
@@ -184,6 +198,12 @@ pub struct Snapshot<const N: usize> {
     pub left: Vec<u32>,
     /// By app.
     pub blacklists: Vec<(u32, Blacklist)>,
+    /// By ask.
+    pub briefs: Vec<(u32, Brief)>,
+    /// By node.
+    pub descriptions: Vec<(u32, Arc<Node>)>,
+    /// All that there are: each with its partition, its ask and its nodes.
+    pub gatherings: Vec<(u8, u32, Arc<[u32]>)>,
 }
 
 impl<const N: usize> Snapshot<N> {
@@ -191,6 +211,8 @@ impl<const N: usize> Snapshot<N> {
     pub fn trim(&mut self) {
         const ROWS_KEPT: usize = 4096;
         self.places.clear();
+        self.briefs.clear();
+        self.descriptions = Vec::new();
         if self.rows.len() > ROWS_KEPT {
             self.rows = Vec::new();
         }

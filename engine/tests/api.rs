@@ -116,7 +116,7 @@ fn each_senders_batches_take_effect_once_and_in_its_order() {
     engine.run((0..100).map(|id| node(id, 64)).collect()).unwrap();
     std::thread::scope(|scope| {
         for thread in 0..8 {
-            let sender = engine.sender();
+            let sender = engine.handle();
             scope.spawn(move || {
                 for app in (thread..4000).step_by(8) {
                     sender.send(vec![submit(app, "a", "u")]).unwrap();
@@ -132,7 +132,7 @@ fn each_senders_batches_take_effect_once_and_in_its_order() {
 #[test]
 fn shutdown_carries_out_every_batch_that_got_a_ticket() {
     let engine = start(&one_queue(), Driver::Threads { workers: 1 });
-    let (sender, (started, has_started)) = (engine.sender(), std::sync::mpsc::channel());
+    let (sender, (started, has_started)) = (engine.handle(), std::sync::mpsc::channel());
     let racer = std::thread::spawn(move || {
         (0..).take_while(|&id| sender.send(vec![node(id, 1)]).is_ok()).inspect(|_| _ = started.send(())).count()
     });
@@ -144,7 +144,7 @@ fn shutdown_carries_out_every_batch_that_got_a_ticket() {
 #[test]
 fn a_sender_fails_once_the_engine_is_dropped() {
     for driver in DRIVERS {
-        let sender = start(&one_queue(), driver).sender();
+        let sender = start(&one_queue(), driver).handle();
         assert!(matches!(sender.send(Vec::new()), Err(Error::Stopped)));
     }
 }

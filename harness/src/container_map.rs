@@ -1,6 +1,6 @@
 //! A map by container id that keeps neighbours near in memory.
 //!
-//! The low halves of the engine's live ids are distinct and dense, so they index a vector. A hash table of a million
+//! The lowest 28 bits of the engine's live ids are distinct and dense, so they index a vector. A hash table of a million
 //! containers would miss the cache for each. Any other id goes to one all the same, so no answer rests on that layout.
 
 use foldhash::HashMap;
@@ -20,8 +20,8 @@ impl<V> Default for ContainerMap<V> {
     }
 }
 
-fn slot(id: ContainerId) -> usize {
-    id.0 as u32 as usize
+pub fn slot(id: ContainerId) -> usize {
+    id.0 as usize % (1 << 28)
 }
 
 impl<V> ContainerMap<V> {

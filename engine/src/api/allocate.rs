@@ -1,9 +1,11 @@
 //! YARN's allocate call, and its reply.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{AppId, Ask, Container, ContainerId, Name, ReleaseCause, Resource};
 
 /// One call of an app's master. It is checked as a whole, and then resizes, releases, asks and blacklists in that order.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Allocate {
     /// The caller.
@@ -11,6 +13,7 @@ pub struct Allocate {
     /// That of the last reply, or 0 for the attempt's first call. One behind gets the last reply again, with no effect.
     pub response_id: u32,
     /// How far the app has got, from 0 to 1.
+    #[serde(deserialize_with = "crate::recording::progress")]
     pub progress: f32,
     /// Changes to its asks.
     pub asks: Vec<Ask>,
@@ -22,6 +25,9 @@ pub struct Allocate {
     pub blacklist_remove: Vec<Name>,
     /// Containers that should grow or shrink. These fail one by one.
     pub resize: Vec<Resize>,
+    /// Whether the reply waits until the app has all that it asks for, or nothing more can be placed, or 10 ms have
+    /// passed. The changes take effect at once either way. YARN's call does not wait: the next one collects.
+    pub waits: bool,
 }
 
 impl Allocate {
@@ -29,10 +35,24 @@ impl Allocate {
     pub fn new(app: AppId, response_id: u32) -> Self {
         Self { app, response_id, ..Self::default() }
     }
+
+    /// Adds an ask.
+    #[must_use]
+    pub fn ask(mut self, ask: Ask) -> Self {
+        self.asks.push(ask);
+        self
+    }
+
+    /// Adds containers to give up.
+    #[must_use]
+    pub fn release(mut self, containers: impl IntoIterator<Item = ContainerId>) -> Self {
+        self.release.extend(containers);
+        self
+    }
 }
 
 /// A request to change a container's size. What shrinks does so at once, and what grows waits for room on the node.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Resize {
     /// The container.
     pub container: ContainerId,
@@ -43,7 +63,7 @@ pub struct Resize {
 }
 
 /// A container's new size.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Resized {
     /// The container.
     pub container: ContainerId,
@@ -56,7 +76,8 @@ pub struct Resized {
 }
 
 /// Why a [`Resize`] changed nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message is the variant's description")]
 pub enum ResizeError {
@@ -71,7 +92,7 @@ pub enum ResizeError {
 }
 
 /// What preemption wants back from an app. Releasing other containers of the same total spares those that are named.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PreemptionNotice {
     /// The containers that will otherwise be killed. Each is named once for each warning.
@@ -83,7 +104,7 @@ pub struct PreemptionNotice {
 }
 
 /// All that has happened to an app since its last call.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Reply {
     /// The caller.

@@ -1,11 +1,13 @@
 //! What an app asks for, and where it would like it.
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::{Name, Resource};
+use crate::{Gang, Name, Requirement, Resource};
 
 /// How near a container is to where it was wanted. Nearer orders first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Locality {
     /// On a preferred node.
     Node,
@@ -17,11 +19,11 @@ pub enum Locality {
 }
 
 /// The caller's name for a task. The engine hands it back, and does not check that it is unique.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TaskId(pub u32);
 
 /// A request for containers of one size. It changes the app's ask of the same priority and request id.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Ask {
     /// The size of each container, before rounding.
@@ -34,10 +36,20 @@ pub struct Ask {
     pub partition: Option<Name>,
     /// How many, and where. A change of style replaces the whole ask.
     pub want: Want,
+    /// What each of its nodes must meet.
+    pub requirements: Vec<Requirement>,
+    /// Whether its first containers start together. A gang is a count anywhere, with no rows and no tasks.
+    pub gang: Option<Gang>,
+    /// Whether `size` is taken as it is, by a caller that has its own rules for sizes. It is then not rounded, nor held
+    /// against the maximum allocation or the largest node.
+    pub is_exact: bool,
+    /// Whether it may borrow idle room in partitions that are not exclusive, if it is for the default one.
+    pub borrows: bool,
 }
 
 /// The two styles of request.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Want {
     /// YARN's counted rows. Each replaces the earlier row for its location, and rows that are not sent stay.
     Counted {
@@ -60,7 +72,7 @@ pub enum Want {
 }
 
 /// A node or rack row. A node's row counts only while its rack's row is positive too.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Preference {
     /// The name of a node or a rack, which need not be present.
@@ -85,7 +97,7 @@ impl Preference {
 }
 
 /// One task, and the nodes that hold its data.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Task {
     id: TaskId,
     nodes: SmallVec<[Name; 3]>,
@@ -126,7 +138,17 @@ impl Ask {
 
     /// Any change, with priority 0 and request id 0.
     pub fn wanting(size: Resource, want: Want) -> Self {
-        Self { size, priority: 0, request_id: 0, partition: None, want }
+        Self {
+            size,
+            priority: 0,
+            request_id: 0,
+            partition: None,
+            want,
+            requirements: Vec::new(),
+            gang: None,
+            is_exact: false,
+            borrows: true,
+        }
     }
 
     /// Sets the priority.
@@ -145,6 +167,31 @@ impl Ask {
     #[must_use]
     pub fn partition(self, partition: impl Into<Name>) -> Self {
         Self { partition: Some(partition.into()), ..self }
+    }
+
+    /// Keeps containers to nodes that have this attribute with one of these values.
+    #[must_use]
+    pub fn requires(mut self, key: impl Into<Name>, values: impl IntoIterator<Item = impl Into<Name>>) -> Self {
+        self.requirements.push(Requirement { key: key.into(), values: values.into_iter().map(Into::into).collect() });
+        self
+    }
+
+    /// Makes it a gang.
+    #[must_use]
+    pub fn gang(self, gang: Gang) -> Self {
+        Self { gang: Some(gang), ..self }
+    }
+
+    /// Makes its size [exact](Ask::is_exact).
+    #[must_use]
+    pub fn exact(self) -> Self {
+        Self { is_exact: true, ..self }
+    }
+
+    /// Keeps it from [borrowing](Ask::borrows).
+    #[must_use]
+    pub fn without_loans(self) -> Self {
+        Self { borrows: false, ..self }
     }
 
     /// Keeps containers within the preferred nodes and racks.

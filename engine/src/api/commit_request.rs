@@ -1,12 +1,14 @@
 //! A proposal from outside the engine, as for Hadoop's `tryCommit`.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{AppId, ContainerId, Locality, NodeId, Resource, TaskId};
 
 /// Releases, and at most one allocation or reservation. It takes effect whole or not at all.
 ///
 /// The committer checks the node, the blacklist, the partition and every limit, but not order or locality delays.
 /// Send [`Command::Hold`](crate::Command::Hold) to keep the engine's own workers from placing meanwhile.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CommitRequest {
     /// What to allocate or reserve.
     pub placement: Option<Placement>,
@@ -15,7 +17,7 @@ pub struct CommitRequest {
 }
 
 /// A container that the caller has chosen a node for. On a node that its ask has reserved, it fulfils the reservation.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Placement {
     /// Its owner.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    AppId, Container, ContainerId, Event, Locality, NodeId, QueueTree, ReleaseCause, Resource, Stats, TaskId, Ticket,
-    UnreserveCause,
+    AppId, Container, ContainerId, Event, GangId, Locality, NodeId, QueueTree, ReleaseCause, Resource, Stats, TaskId,
+    Ticket, UnreserveCause,
 };
 
 /// A new container or reservation. It names its size by index, which halves its bytes.
@@ -16,19 +16,41 @@ pub(crate) struct Grant {
     pub request_id: u64,
     pub size: u32,
     pub priority: i32,
-    pub task: TaskId,
-    pub has_task: bool,
+    /// The id of its task or the number of its gang, as `tag` says.
+    pub number: u32,
+    pub tag: Tag,
     pub is_master: bool,
     pub locality: Locality,
     pub is_reservation: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tag {
+    None,
+    Task,
+    Gang,
 }
 
 impl Grant {
     #[inline]
     pub fn container(self, size: Resource) -> Container {
         let Self { id, app, node, request_id, priority, is_master, locality, .. } = self;
-        let task = self.has_task.then_some(self.task);
-        Container { id, app, node, size, priority, request_id, is_master, locality, task, increases: None }
+        let task = (self.tag == Tag::Task).then_some(TaskId(self.number));
+        let gang = (self.tag == Tag::Gang).then_some(GangId::of(id.epoch(), self.number));
+        Container {
+            id,
+            app,
+            node,
+            size,
+            priority,
+            request_id,
+            is_master,
+            locality,
+            task,
+            gang,
+            version: 0,
+            increases: None,
+        }
     }
 }
 
@@ -72,6 +94,11 @@ impl Delivery {
     pub(crate) fn push_whole(&mut self, event: Event) {
         self.records.push(Record::Whole);
         self.whole.push(event);
+    }
+
+    /// `sizes` are all that have been used so far.
+    pub(crate) fn events<'a>(&'a self, sizes: &'a [Resource]) -> Events<'a> {
+        Events { records: self.records.iter(), whole: self.whole.iter(), sizes }
     }
 
     pub(crate) fn copy_from(&mut self, other: &Self) {
@@ -134,6 +161,7 @@ impl ExactSizeIterator for Events<'_> {}
 
 /// Events kept for later, in less than half the memory of a `Vec<Event>`. They must all come from one engine.
 #[derive(Clone, Debug, Default)]
+#[doc(hidden)]
 pub struct EventBuffer {
     records: Vec<Record>,
     whole: Vec<Event>,

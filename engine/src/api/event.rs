@@ -3,13 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
-    AppId, ContainerId, Locality, Name, NodeId, QueueChange, Refusal, Rejection, Reloaded, Reply, Resized, Resource,
-    Status, TaskId, Ticket, Wait,
+    AppId, ContainerId, GangId, Gathering, Locality, Name, NodeId, QueueChange, Refusal, Rejection, Reloaded, Reply,
+    Resized, Resource, Status, TaskId, Ticket, Wait,
 };
 
 /// One thing that happened.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
     /// A container was placed.
@@ -35,6 +38,26 @@ pub enum Event {
         app: AppId,
         /// Why it ended.
         cause: UnreserveCause,
+    },
+    /// Room is kept for a gang.
+    Gathering(Arc<Gathering>),
+    /// It is kept no longer.
+    GatheringEnded {
+        /// The gang's owner.
+        app: AppId,
+        /// The priority of its ask.
+        priority: i32,
+        /// The request id of its ask.
+        request_id: u64,
+        /// Why. After [`UnreserveCause::Fulfilled`], the next events are its members.
+        cause: UnreserveCause,
+    },
+    /// A [recovered](crate::Command::Recover) container has no app. Stop it: its room is taken until it is released.
+    Orphaned {
+        /// The container.
+        container: ContainerId,
+        /// Where it runs.
+        node: NodeId,
     },
     /// Preemption has chosen a container. It is killed after the wait, unless its queue gives up enough before.
     Warned {
@@ -62,6 +85,7 @@ pub enum Event {
     /// An app has outlived its lifetime, and is finished. The ends of its containers follow.
     Expired(AppId),
     /// A new configuration has taken effect.
+    #[serde(skip)]
     Reloaded(Arc<Reloaded>),
     /// Queues were created or removed, or a managed parent has handed its capacity on.
     QueuesChanged(Arc<[QueueChange]>),
@@ -76,7 +100,7 @@ pub enum Event {
         /// Why.
         reason: Refusal,
     },
-    /// The answer to an allocate call.
+    /// The answer to an allocate call. If the call [waits](crate::Allocate::waits), this comes after its batch.
     Replied {
         /// Its batch.
         ticket: Ticket,
@@ -95,13 +119,17 @@ pub enum Event {
         verdict: Result<Option<ContainerId>, Rejection>,
     },
     /// The answer to [`Command::Inspect`](crate::Command::Inspect).
+    #[serde(skip)]
     Inspected(Arc<Status>),
     /// The answer to each [`Command::Explain`](crate::Command::Explain) since the last, for the apps that still wait.
+    #[serde(skip)]
     Explained(Arc<[Wait]>),
     /// Under a manual clock, just before `Settled`: an ask waits for locality or for a loan until this time.
     Delayed(Duration),
     /// Under a manual clock, just before `Settled`: a preemption round, a lifetime or a queue monitor is next due at this time.
     Due(Duration),
+    /// The recording cannot be written, for this reason. The engine goes on without it.
+    RecordingStopped(Arc<str>),
     /// A whole batch has taken effect. This follows the events that its commands caused.
     Applied(Ticket),
     /// Nothing more will be placed until another command arrives, or until preemption or a lifetime frees room.
@@ -130,20 +158,38 @@ pub struct Container {
     pub locality: Locality,
     /// For an ask of tasks, the one that it is for. A reservation has none.
     pub task: Option<TaskId>,
+    /// The gang that it is a member of.
+    pub gang: Option<GangId>,
+    /// How often it has been resized: 0 until it is [recovered](crate::Command::Recover) with another.
+    pub version: u32,
     /// On a reservation for an increase: the container that is to grow by `size`.
     pub increases: Option<ContainerId>,
 }
 
 impl Container {
-    /// A task's container for the ask of priority 0 and request id 0, for tests of code that reads events.
+    /// A task's container for the ask of priority 0 and request id 0, as a node might report it.
     pub fn new(id: ContainerId, app: AppId, node: NodeId, size: Resource) -> Self {
-        let (locality, task, increases) = (Locality::Any, None, None);
-        Self { id, app, node, size, priority: 0, request_id: 0, is_master: false, locality, task, increases }
+        let (locality, task, gang, version, increases) = Default::default();
+        Self {
+            id,
+            app,
+            node,
+            size,
+            priority: 0,
+            request_id: 0,
+            is_master: false,
+            locality,
+            task,
+            gang,
+            version,
+            increases,
+        }
     }
 }
 
 /// Why a container ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ReleaseCause {
     /// The caller released it.
@@ -158,8 +204,9 @@ pub enum ReleaseCause {
     Preempted,
 }
 
-/// Why a reservation ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Why a reservation or a gathering ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum UnreserveCause {
     /// Its node has room now. The next event is its container.
@@ -172,4 +219,6 @@ pub enum UnreserveCause {
     Dropped,
     /// Preemption took it from a queue that has more than its share.
     Preempted,
+    /// A gathering has gained no room for [`Config::gang_patience`](crate::Config::gang_patience).
+    TimedOut,
 }

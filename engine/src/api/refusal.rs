@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::{ConfigError, ConfigErrors, Resource};
+use serde::{Deserialize, Serialize};
+
+use crate::{ConfigError, ConfigErrors, Gang, Rejection, Resource};
 
 /// Why a command was refused.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message is the variant's description")]
 pub enum Refusal {
@@ -13,7 +16,10 @@ pub enum Refusal {
     DuplicateNode,
     #[error("no node has this id")]
     UnknownNode,
-    #[error("a node holds from 0 to {} of each configured resource, and none of any other", Resource::MAX_AMOUNT)]
+    #[error(
+        "a node or a recovered container holds from 0 to {} of each configured resource, and none of any other",
+        Resource::MAX_AMOUNT
+    )]
     InvalidCapacity,
     #[error("an unfinished app already has this id")]
     DuplicateApp,
@@ -51,6 +57,8 @@ pub enum Refusal {
         "it asks for {asked} of resource {resource}; the maximum allocation and the largest node allow 0 to {maximum}"
     )]
     InvalidSize { resource: u8, asked: i64, maximum: i64 },
+    #[error("an exact size needs some of a resource that the calculator counts")]
+    EmptySize,
     #[error("partitions are off; yarn.node-labels.enabled turns them on")]
     PartitionsOff,
     #[error("no partition has this name")]
@@ -69,6 +77,14 @@ pub enum Refusal {
     WrongResponseId(u32),
     #[error("the call releases its own master, or something that is not a container of its app")]
     NotOwnContainer,
+    #[error("an earlier call of the app still waits for its reply")]
+    CallInProgress,
+    #[error("a gang has from 1 to its ask's count of members, at most {}, and no rows or tasks", Gang::MAX_MEMBERS)]
+    InvalidGang,
+    #[error("a container of epoch {0} can be recovered only by an engine of a later epoch; raise Options::epoch")]
+    EpochNotEarlier(u16),
+    #[error("the commit request was rejected: {0}")]
+    Rejected(Rejection),
     #[error("the engine keeps its own time; start it with a manual clock")]
     ClockNotManual,
 }

@@ -1,7 +1,10 @@
 //! The committer's counters.
 
+use serde::{Deserialize, Serialize};
+
 /// Why a proposal was not committed. For a worker's this is a normal outcome: its ask is planned again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message is the variant's description")]
 pub enum Rejection {
@@ -11,7 +14,7 @@ pub enum Rejection {
     NodeGone,
     #[error("the node has no room")]
     NodeFull,
-    #[error("the node is reserved")]
+    #[error("the node is reserved, or kept for a gang")]
     NodeReserved,
     #[error("the app has blacklisted the node or its rack")]
     Blacklisted,
@@ -19,6 +22,10 @@ pub enum Rejection {
     WrongPartition,
     #[error("the ask has no row or task left that allows the node")]
     WrongLocality,
+    #[error("the node lacks an attribute that the ask requires, or is outside its gang's rack")]
+    WrongAttributes,
+    #[error("the ask is a gang, and starts only whole")]
+    PartOfGang,
     #[error("the ask holds as many reservations as it wants containers")]
     EnoughReserved,
     #[error("a container or reservation that it releases has already ended")]
@@ -47,6 +54,8 @@ impl Rejection {
         Self::Blacklisted,
         Self::WrongPartition,
         Self::WrongLocality,
+        Self::WrongAttributes,
+        Self::PartOfGang,
         Self::EnoughReserved,
         Self::AlreadyReleased,
         Self::UserLimit,
@@ -66,6 +75,8 @@ impl Rejection {
             Self::Blacklisted => "blacklisted",
             Self::WrongPartition => "wrong_partition",
             Self::WrongLocality => "wrong_locality",
+            Self::WrongAttributes => "wrong_attributes",
+            Self::PartOfGang => "part_of_gang",
             Self::EnoughReserved => "enough_reserved",
             Self::AlreadyReleased => "already_released",
             Self::UserLimit => "user_limit",

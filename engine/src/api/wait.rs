@@ -8,13 +8,17 @@ use crate::{AppId, Name, Resource};
 pub struct Wait {
     /// The app.
     pub app: AppId,
+    /// The priority of the ask that it would be served for next.
+    pub priority: i32,
+    /// The request id of that ask.
+    pub request_id: u64,
     /// What binds. Of several causes it is the widest, since lifting a narrower one would change nothing.
     pub cause: WaitCause,
     /// The full path of the queue whose setting binds, or else of the app's leaf.
     pub queue: Name,
     /// The partition that it asks in.
     pub partition: Name,
-    /// The size that it asks for.
+    /// The size that it asks for. For a gang, that is all its members together.
     pub size: Resource,
     /// What is held against `limit`.
     pub used: Resource,
@@ -50,6 +54,16 @@ pub enum WaitCause {
     PartitionClosed,
     /// There is room, but on no one node that it may use.
     NoNodeFits,
+    /// No node has the attributes that it requires, and passes the [filter](crate::Policy::filter).
+    NoNodeMatches,
+    /// It is a gang of this many, and room is being kept for it.
+    GangGathering(u32),
+    /// It is a gang of this many that does not fit, and another gang is gathering.
+    GangAwaitsTurn(u32),
+    /// It is a gang of this many, and lets others go first for a while: it was preempted, or has gathered in vain.
+    GangResting(u32),
+    /// It is a gang of this many, and more than its queue's maximum, or its nodes or any one rack when empty, can hold.
+    GangTooLarge(u32),
     /// It holds out for its preferred nodes or racks.
     LocalityDelay,
     /// There is room, which is reserved or withheld for an ask that comes first.

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::QueueTree;
 use crate::{Name, Refusal};
 
 /// Some users and groups. The default is nobody.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Acl {
     /// Whether it admits everyone.
     pub everyone: bool,
@@ -23,7 +25,7 @@ impl Acl {
 }
 
 /// The priorities that some users and groups may give their apps.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PriorityAcl {
     /// Whom it is for.
     pub acl: Acl,

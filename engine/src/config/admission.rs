@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::{ClusterSize, ConfigError, Queue, QueueConfig, QueueTree};
 use crate::{Name, Resource};
 
 /// What holds for the apps of all queues. Defaults are Hadoop's.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Admission {
     /// The most unfinished apps in the cluster.
@@ -54,7 +56,7 @@ impl Admission {
 }
 
 /// The priority of one workflow's apps in and beneath a queue other than root.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WorkflowPriority {
     /// The workflow, in lower case.
     pub workflow: String,

@@ -1,5 +1,7 @@
 //! The kinds of capacity, and which of them may stand together.
 
+use serde::{Deserialize, Serialize};
+
 use super::shares::Scale;
 use super::{ClusterSize, ConfigError, Origin, Queue, QueueTree};
 use crate::Resource;
@@ -9,7 +11,8 @@ const SUM_TOLERANCE: f32 = 0.0005;
 const MAX_WEIGHT: f32 = 10_000.0;
 
 /// A queue's guarantee or its ceiling, as a part of its parent's.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Capacity {
     /// As a ceiling, its parent's. As a guarantee, none; outside legacy mode, the queue then gets nothing at all.
@@ -26,7 +29,8 @@ pub enum Capacity {
 }
 
 /// One resource of a [`Capacity::Mixed`]. Amounts are served first, then percentages of what is left, then weights.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[allow(missing_docs, reason = "they are the kinds of `Capacity`")]
 pub enum Portion {
     Amount(f32),

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Capacity, ClusterSize, Config, ConfigError, Origin, Queue, QueueConfig, QueueTree, queue_key};
 use crate::{Name, Refusal};
 
 /// Whether and how a parent creates queues.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum CreationStyle {
     /// It does not.
@@ -26,7 +29,7 @@ pub enum CreationStyle {
 }
 
 /// A queue's part in creating queues. Defaults are Hadoop's.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AutoCreation {
     /// Whether and how it creates them.
@@ -46,7 +49,7 @@ impl Default for AutoCreation {
 }
 
 /// The settings of flexibly created queues. `None` stands for settings that are invalid, with which none is created.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Template {
     /// Those of a leaf.
     pub leaf: Option<Arc<QueueConfig>>,
@@ -64,7 +67,7 @@ impl Default for Template {
 }
 
 /// Which template a flexibly created queue gets: the first of these that has one for it.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Templates {
     /// By its own full path.
@@ -92,7 +95,8 @@ impl Templates {
 }
 
 /// A change to the queues other than a reload.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum QueueChange {
     /// A queue was created, or a managed leaf has gained or lost its capacity.

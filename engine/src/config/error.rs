@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// A setting that cannot be used.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error, Serialize, Deserialize)]
 #[error("{key}: {cause}; {fix}")]
 #[non_exhaustive]
 pub struct ConfigError {
@@ -23,7 +25,7 @@ impl ConfigError {
 }
 
 /// All that is wrong with a configuration: at least one thing.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error, Serialize, Deserialize)]
 pub struct ConfigErrors(pub Vec<ConfigError>);
 
 impl ConfigErrors {

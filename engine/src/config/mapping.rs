@@ -3,13 +3,15 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::{ConfigError, CreationStyle, QueueTree};
 use crate::{App, Name, Refusal};
 
 const VARIABLES: [&str; 6] = ["%user", "%primary_group", "%secondary_group", "%application", "%specified", "%default"];
 
 /// The placement rules. With none, or if none places or rejects, an app goes to the queue that it names.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Mapping {
     /// The first that places or rejects wins.
@@ -23,7 +25,7 @@ pub struct Mapping {
 }
 
 /// One placement rule.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct MappingRule {
     /// The apps that it is for.
@@ -33,18 +35,19 @@ pub struct MappingRule {
     /// What happens if its queue cannot be had.
     pub fallback: Fallback,
     /// The setting that an error names.
-    pub(super) key: &'static str,
+    pub(super) key: Name,
 }
 
 impl MappingRule {
     /// A rule of these parts.
     pub fn new(matcher: Matcher, action: MappingAction, fallback: Fallback) -> Self {
-        Self { matcher, action, fallback, key: super::hadoop::JSON_RULES }
+        Self { matcher, action, fallback, key: super::hadoop::JSON_RULES.into() }
     }
 }
 
 /// The apps that a rule is for. Names may hold variables.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Matcher {
     /// All.
     Everyone,
@@ -58,7 +61,8 @@ pub enum Matcher {
 
 /// What a rule does. A part of a path may be `%user`, `%primary_group`, `%secondary_group`, `%application`,
 /// `%specified` or `%default`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum MappingAction {
     /// Sends the app to a leaf.
     Place {
@@ -74,7 +78,8 @@ pub enum MappingAction {
 }
 
 /// What a rule does if its queue cannot be had.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Fallback {
     /// Goes on to the next rule.
     #[default]
@@ -245,7 +250,7 @@ impl QueueTree {
             };
             if let Err(cause) = checked {
                 let cause = format!("a rule places apps in {queue:?}, and {fixed:?} {cause}");
-                errors.push(ConfigError::new(rule.key, cause, "name a leaf by its full path"));
+                errors.push(ConfigError::new(rule.key.as_str(), cause, "name a leaf by its full path"));
             }
         }
     }

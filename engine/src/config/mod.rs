@@ -21,6 +21,8 @@ mod tree;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Resource;
 pub use acl::{Acl, PriorityAcl};
 pub use admission::{Admission, Lifetimes, WorkflowPriority};
@@ -47,7 +49,8 @@ fn queue_key(path: &str, setting: &str) -> String {
 }
 
 /// How resources are measured against each other.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Calculator {
     /// Hadoop's `DefaultResourceCalculator`: only memory counts, and every container gets one vcore.
     #[default]
@@ -57,7 +60,7 @@ pub enum Calculator {
 }
 
 /// Everything that decides who gets what. Defaults are Hadoop's.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Config {
     /// How resources are measured.
@@ -90,6 +93,9 @@ pub struct Config {
     pub correct_asks: bool,
     /// Which of the nodes that fit gets a container.
     pub node_choice: NodeChoice,
+    /// How long a [gathering](crate::Gathering) may gain no room before it lets go. Its app's gangs then rest for as long,
+    /// and the next time it is twice as long. 15 minutes by default; Hadoop has no such setting.
+    pub gang_patience: Duration,
     /// Whether there are partitions, and the rules that hold for all of them.
     pub partitions: PartitionRules,
     /// The queue tree.
@@ -117,6 +123,7 @@ impl Config {
             continue_looking: true,
             correct_asks: false,
             node_choice: NodeChoice::default(),
+            gang_patience: Duration::from_secs(15 * 60),
             partitions: PartitionRules::default(),
             root: QueueConfig::new("root", Capacity::Percent(100.0)).with_children(queues),
             retired: BTreeSet::new(),
@@ -180,6 +187,7 @@ impl Config {
             (self.preemption.runs().then_some(self.preemption.interval), hadoop::PREEMPTION_INTERVAL),
             (self.redistribution_interval, hadoop::REDISTRIBUTION_INTERVAL),
             (self.removal_interval, hadoop::REMOVAL_INTERVAL),
+            (Some(self.gang_patience), "gang_patience"),
         ];
         let too_short = monitors.into_iter().filter(|(interval, _)| interval.is_some_and(|time| time.as_millis() == 0));
         errors.extend(too_short.map(|(_, key)| ConfigError::new(key, "it is under a millisecond", "raise it")));

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::capacity::setting_in;
 use super::{Capacity, ConfigError, Queue, QueueConfig};
 use crate::Name;
 
 /// What holds for all partitions. Defaults are Hadoop's.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PartitionRules {
     /// Whether there may be any beside the default one.
@@ -22,7 +24,8 @@ pub struct PartitionRules {
 }
 
 /// The partitions that a queue may use beside the default one.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum PartitionAccess {
     /// Every one.
     All,
@@ -46,7 +49,7 @@ impl PartitionAccess {
 }
 
 /// A queue's capacities in one partition.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PartitionConfig {
     /// Its guarantee.

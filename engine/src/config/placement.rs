@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 /// Which of the permitted nodes that fit gets a container.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum NodeChoice {
     /// The next after the last one used, as heartbeats would have it.
@@ -26,7 +29,7 @@ impl std::str::FromStr for NodeChoice {
 }
 
 /// Delay scheduling, counted in missed offers of a node as Hadoop counts it. Defaults are Hadoop's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct LocalityDelay {
     /// The offers that an ask misses before its racks will do. 0 or less is none.

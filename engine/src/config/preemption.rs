@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::ConfigError;
 use super::hadoop::PREEMPTION;
 
 /// Whether containers are taken back.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum PreemptionMode {
     /// Never: Hadoop's scheduler monitor is off.
@@ -23,7 +26,8 @@ pub enum PreemptionMode {
 }
 
 /// Which containers make up what a queue must give back.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum VictimChoice {
     /// Hadoop's: the last app's newest containers, wherever they are.
@@ -46,7 +50,7 @@ impl std::str::FromStr for VictimChoice {
 }
 
 /// Preemption among the apps of one leaf. Defaults are Hadoop's.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct WithinQueue {
     /// The least use of its guarantee at which a leaf is looked at.
@@ -66,7 +70,7 @@ impl Default for WithinQueue {
 }
 
 /// Preemption for the reservations of under-served queues, from queues of lower priority. Defaults are Hadoop's.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PriorityPreemption {
     /// The age that a reservation needs.
@@ -82,7 +86,7 @@ impl Default for PriorityPreemption {
 }
 
 /// Whether and how containers are taken back. Defaults are Hadoop's.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Preemption {
     /// Whether it runs.

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Acl, AutoCreation, Capacity, CreationStyle, PartitionAccess, PartitionConfig, PriorityAcl};
 use crate::{Name, Resource};
 
 /// The order of the apps in a leaf.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AppOrder {
     /// Higher priority first, then earlier submission.
@@ -20,7 +23,8 @@ pub enum AppOrder {
 }
 
 /// The order of a parent's children.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum QueueOrder {
     /// Least used, relative to its guarantee, first.
@@ -31,7 +35,8 @@ pub enum QueueOrder {
 }
 
 /// Whether a queue takes new apps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum QueueState {
     /// It does.
     Running,
@@ -40,7 +45,7 @@ pub enum QueueState {
 }
 
 /// One queue and those beneath it. Defaults are Hadoop's.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct QueueConfig {
     /// The last part of its path.

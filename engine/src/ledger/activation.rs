@@ -97,10 +97,24 @@ impl<const N: usize> Ledger<N> {
                     continue;
                 }
             }
-            self.set_waiting(app, false);
-            self.set_activated(app, true);
-            self.outbox.records.push(Record::Activated(self.apps[app].id));
+            self.activate(app);
         }
+    }
+
+    fn activate(&mut self, app: u32) {
+        self.set_waiting(app, false);
+        self.set_activated(app, true);
+        self.outbox.records.push(Record::Activated(self.apps[app].id));
+    }
+
+    /// For an app that is found to be running, though it is held or waits.
+    pub(super) fn activate_past_limits(&mut self, app: u32) {
+        if self.apps[app].held.is_some() {
+            self.step_out(app);
+            self.count_running(self.apps[app].row.user, 1);
+            self.await_activation(app);
+        }
+        self.activate(app);
     }
 
     fn set_waiting(&mut self, app: u32, waiting: bool) {

@@ -11,7 +11,7 @@ use super::apps::AppRecord;
 use super::parallel::Blocker;
 use crate::rules::ROOT;
 use crate::snapshot::{AppRow, DEFAULT_PARTITION, NONE};
-use crate::{App, Event, Name, Origin, QueueChange, QueueTree, Refusal};
+use crate::{App, Event, Name, Origin, QueueChange, QueueTree, Refusal, Resource};
 
 /// One user in one leaf, for as long as the user has apps there.
 #[derive(Default)]
@@ -66,20 +66,20 @@ impl<const N: usize> Ledger<N> {
         let partition = app.partition.as_ref().map(|name| self.find_partition(name)).transpose()?;
         let (master, master_partition) = match &app.master {
             Some(size) => (
-                self.normalise(&tree[leaf], size, Some(tree[leaf].maximum_allocation))?,
+                match app.is_recovered {
+                    // The node that holds it may have yet to come back.
+                    true => self.check_capacity(size).map(|()| self.round_up(size, &Resource::UNBOUNDED))?,
+                    false => self.normalise(&tree[leaf], size, Some(tree[leaf].maximum_allocation))?,
+                },
                 self.partition_for(&tree[leaf], partition, self.config.partitions.of_masters.as_deref())?,
             ),
             None => (self.measure.minimum, DEFAULT_PARTITION),
         };
-        let mut priority = self.tree.priority_for(existing, app.priority, &app.user, &app.groups)?;
-        if let Some(mapped) = tree.workflow_priority(leaf, &app.tags) {
-            priority = self.tree.priority_for(existing, Some(mapped), &app.user, &app.groups)?;
-        }
-        self.check_admission(tree, leaf, existing.is_some(), limit, &app.user, &app.groups)?;
-        let in_cluster = self.config.admission.maximum_applications;
-        if self.app_slots.len() >= in_cluster as usize {
-            return Err(Refusal::TooManyAppsInCluster(in_cluster));
-        }
+        let priority = match app.is_recovered {
+            true => (app.priority.unwrap_or(tree[leaf].settings.default_app_priority))
+                .min(self.config.admission.maximum_priority),
+            false => self.admit(&app, tree, leaf, existing, limit)?,
+        };
 
         if let Some((tree, changes)) = creation {
             self.change_queues(tree, changes);
@@ -117,8 +117,30 @@ impl<const N: usize> Ledger<N> {
         Ok(())
     }
 
+    /// Returns the priority of a new app that its leaf takes.
+    fn admit(
+        &self,
+        app: &App,
+        tree: &QueueTree,
+        leaf: usize,
+        existing: Option<usize>,
+        limit: u32,
+    ) -> Result<i32, Refusal> {
+        let mut priority = self.tree.priority_for(existing, app.priority, &app.user, &app.groups)?;
+        if let Some(mapped) = tree.workflow_priority(leaf, &app.tags) {
+            priority = self.tree.priority_for(existing, Some(mapped), &app.user, &app.groups)?;
+        }
+        self.check_admission(tree, leaf, existing.is_some(), limit, &app.user, &app.groups)?;
+        let in_cluster = self.config.admission.maximum_applications;
+        if self.app_slots.len() >= in_cluster as usize {
+            Err(Refusal::TooManyAppsInCluster(in_cluster))
+        } else {
+            Ok(priority)
+        }
+    }
+
     fn destination(&self, app: &App) -> Result<Destination, Refusal> {
-        let mapped = self.tree.map(app)?;
+        let mapped = if app.is_recovered { Some(app.queue.as_str().into()) } else { self.tree.map(app)? };
         let name = mapped.as_deref().unwrap_or(&app.queue);
         let (leaf, creation) = match self.tree.find_leaf(name) {
             Err(Refusal::UnknownQueue) => match self.tree.creation_of(name, &self.cluster_size())? {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Ledger;
 use super::ask_list::AskName;
 use super::asks::Demand;
+use super::gathering::GangHistory;
 use super::protocol::Session;
 use crate::snapshot::{AppRow, Blacklist, NONE};
 use crate::{AppId, Name, Queue, Refusal, ReleaseCause};
@@ -41,6 +42,7 @@ pub struct AppRecord {
 pub struct Extras {
     pub blacklist: Blacklist,
     pub session: Option<Session>,
+    pub gangs: GangHistory,
     /// Those that it has asked in, once there are several.
     pub partitions: BTreeSet<u8>,
 }
@@ -102,7 +104,7 @@ impl<const N: usize> Ledger<N> {
         let AppRecord { has_master, master_size, master_partition: partition, .. } = self.apps[app];
         if has_master {
             let size = self.sizes[master_size as usize];
-            self.put_ask(app, AskName::MASTER, Demand { size, partition, count: 1, places: None });
+            self.put_ask(app, AskName::MASTER, Demand::one(size, partition));
         }
     }
 
@@ -126,6 +128,16 @@ impl<const N: usize> Ledger<N> {
         }
     }
 
+    pub(super) fn replace_blacklist(&mut self, id: AppId, names: &[Name]) -> Result<(), Refusal> {
+        let app = self.app_slot(id)?;
+        if names.iter().any(|name| name == "*") {
+            return Err(Refusal::AnywhereAsName);
+        }
+        let barred: BTreeSet<u32> = names.iter().map(|name| self.locations.intern(name)).collect();
+        self.set_blacklist(app, Blacklist(barred.into_iter().collect()));
+        Ok(())
+    }
+
     /// Also gives up the app's reservations on the nodes that the list bars.
     pub(super) fn set_blacklist(&mut self, app: u32, blacklist: Blacklist) {
         let (record, has_any) = (&mut self.apps[app], !blacklist.0.is_empty());
@@ -135,7 +147,21 @@ impl<const N: usize> Ledger<N> {
         if has_any || had_any {
             record.extras.get_or_insert_default().blacklist = blacklist;
             self.asks_of(app).collect::<Vec<_>>().into_iter().for_each(|ask| self.review_reservations(ask));
+            self.republish_asks(app);
         }
+    }
+
+    /// Follows a change to an app that its asks' briefs, or what planners have worked out from those, depend on.
+    pub(super) fn republish_asks(&mut self, app: u32) {
+        let briefed = Vec::from_iter(self.asks_of(app).filter(|&ask| self.asks[ask].row.has_brief));
+        briefed.into_iter().for_each(|ask| self.changed.asks.insert(ask));
+    }
+
+    /// The unfinished ones.
+    pub(super) fn apps_by_arrival(&self) -> Vec<u32> {
+        let mut apps: Vec<u32> = self.app_slots.values().copied().collect();
+        apps.sort_unstable_by_key(|&app| self.apps[app].row.arrival);
+        apps
     }
 
     pub(super) fn app_slot(&self, id: AppId) -> Result<u32, Refusal> {

@@ -1,9 +1,11 @@
 //! The asks that wait, in each app's order of service.
 
+use std::sync::Arc;
+
 use super::Ledger;
 use super::asks::Demand;
 use crate::UnreserveCause;
-use crate::places::Places;
+use crate::places::{Needs, Places};
 use crate::rules::{Loan, Patience, Vector};
 use crate::snapshot::{AskRow, DEFAULT_PARTITION, NONE, SEVERAL_PARTITIONS, linked};
 
@@ -34,12 +36,13 @@ impl AskName {
     }
 }
 
-/// An ask keeps one size and one partition for life. A change makes a new ask, so that older proposals are rejected.
+/// An ask keeps its size, partition and needs. A command that changes them makes a new ask, so that older proposals fail.
 pub struct AskRecord<const N: usize> {
     pub row: AskRow,
     pub size: Vector<N>,
     pub name: AskName,
     pub places: Option<Box<Places>>,
+    pub needs: Option<Arc<Needs>>,
     pub user: u32,
     pub leaf: u32,
     pub branch: u32,
@@ -63,16 +66,19 @@ impl<const N: usize> Ledger<N> {
 
     /// Adds an ask of a name that the app does not have.
     pub(super) fn insert_ask(&mut self, app: u32, name: AskName, demand: Demand<N>) -> u32 {
-        let Demand { size, partition, count, places } = demand;
+        let Demand { size, partition, count, places, needs } = demand;
         let (user, leaf) = (self.apps[app].row.user, self.leaf_of(app));
         let may_borrow = partition == DEFAULT_PARTITION
+            && needs.as_ref().is_none_or(|needs| !needs.keeps_to_partition)
             && (self.config.partitions.masters_borrow || !self.apps[app].awaits_master());
         let patience = Patience { loan: if may_borrow { Loan::NotAsked } else { Loan::Never }, ..Patience::default() };
+        let has_brief = needs.is_some() || self.policy.is_set();
         let key = self.asks.insert(AskRecord {
-            row: AskRow { size: 0, app, next: NONE, patience, partition, ..AskRow::default() },
+            row: AskRow { size: 0, app, next: NONE, patience, partition, has_brief, ..AskRow::default() },
             size,
             name,
             places: None,
+            needs,
             user,
             leaf,
             branch: self.leaves[leaf as usize].branch,
@@ -103,6 +109,7 @@ impl<const N: usize> Ledger<N> {
         while self.asks[ask].row.reserved > 0 {
             self.unreserve(self.last_reserved_node(ask), UnreserveCause::Dropped);
         }
+        self.drop_gathering_for(ask);
         self.set_count(ask, 0);
         let AskRecord { row: AskRow { app, next, .. }, name, grows, .. } = self.asks[ask];
         if self.apps[app].row.first_ask == ask {

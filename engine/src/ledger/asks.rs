@@ -1,10 +1,12 @@
 //! What an [`Ask`] means: its validation, its rounding, and how it changes the ask that is there.
 
+use std::sync::Arc;
+
 use super::Ledger;
 use super::ask_list::AskName;
-use crate::places::{CountedRow, Places};
+use crate::places::{CountedRow, Needs, Places};
 use crate::rules::Vector;
-use crate::{AppId, Ask, Locality, Preference, Queue, Refusal, Resource, Task, TaskId, Want};
+use crate::{AppId, Ask, Gang, Locality, Preference, Queue, Refusal, Resource, Task, TaskId, Want};
 
 /// All that an ask wants.
 pub struct Demand<const N: usize> {
@@ -12,6 +14,25 @@ pub struct Demand<const N: usize> {
     pub partition: u8,
     pub count: u32,
     pub places: Option<Box<Places>>,
+    pub needs: Option<Arc<Needs>>,
+}
+
+impl<const N: usize> Demand<N> {
+    /// One container, on any node.
+    pub fn one(size: Vector<N>, partition: u8) -> Self {
+        Self { size, partition, count: 1, places: None, needs: None }
+    }
+}
+
+fn is_valid_gang(gang: Gang, want: &Want) -> bool {
+    match want {
+        // It cancels the ask.
+        Want::Counted { count: Some(0), .. } => true,
+        Want::Counted { count: Some(count), relax_locality: true, rows } => {
+            rows.is_empty() && (1..=Gang::MAX_MEMBERS.min(*count)).contains(&gang.minimum)
+        }
+        _ => false,
+    }
 }
 
 /// A valid ask's rounded size, and its partition.
@@ -26,7 +47,12 @@ impl<const N: usize> Ledger<N> {
     }
 
     pub(super) fn check_ask(&self, app: u32, ask: &Ask) -> Result<Checked<N>, Refusal> {
-        let leaf = self.queue_of(app);
+        let (leaf, name) = (self.queue_of(app), AskName::new(ask.priority, ask.request_id));
+        let is_gang = || self.find_ask(app, name).is_some_and(|known| self.gang_of(known).is_some());
+        let adds_rows_to_gang = matches!(ask.want, Want::Counted { count: None, .. }) && is_gang();
+        if adds_rows_to_gang || ask.gang.is_some_and(|gang| !is_valid_gang(gang, &ask.want)) {
+            return Err(Refusal::InvalidGang);
+        }
         let only_lowers = match &ask.want {
             Want::Counted { rows, .. } if rows.iter().any(|row| row.location == "*") => {
                 return Err(Refusal::AnywhereAsName);
@@ -35,6 +61,7 @@ impl<const N: usize> Ledger<N> {
             Want::Tasks { add, .. } => add.is_empty(),
         };
         let size = match only_lowers {
+            _ if ask.is_exact => self.exact_size(&ask.size, only_lowers)?,
             // An ask that no node could hold any more must still be cancellable.
             true => self.check_size(&ask.size, &leaf.maximum_allocation).map(|()| Vector::ZERO)?,
             false => self.normalise(leaf, &ask.size, None)?,
@@ -52,8 +79,17 @@ impl<const N: usize> Ledger<N> {
     ) -> Result<Vector<N>, Refusal> {
         let on_a_node = |maximum: &Resource| Resource::from_fn(|i| maximum[i].min(self.cluster.largest(i)));
         self.check_size(asked, &on_a_node(&leaf.maximum_allocation))?;
-        let cap = on_a_node(&cap.unwrap_or(self.config.maximum_allocation));
-        Ok(self.measure.normalise(self.measure.project(asked), self.measure.project(&cap)))
+        Ok(self.round_up(asked, &on_a_node(&cap.unwrap_or(self.config.maximum_allocation))))
+    }
+
+    fn exact_size(&self, asked: &Resource, may_be_empty: bool) -> Result<Vector<N>, Refusal> {
+        self.check_size(asked, &Resource::from_fn(|_| Resource::MAX_AMOUNT))?;
+        Some(self.measure.project(asked)).filter(|&size| may_be_empty || size != Vector::ZERO).ok_or(Refusal::EmptySize)
+    }
+
+    pub(super) fn round_up(&self, size: &Resource, cap: &Resource) -> Vector<N> {
+        let cap = self.measure.project(cap).each_min(Vector([Resource::MAX_AMOUNT; N]));
+        self.measure.normalise(self.measure.project(size), cap)
     }
 
     fn check_size(&self, asked: &Resource, maximum: &Resource) -> Result<(), Refusal> {
@@ -77,17 +113,24 @@ impl<const N: usize> Ledger<N> {
         self.absorb_cluster_change();
         let name = AskName::new(ask.priority, ask.request_id);
         let mut demand = self.take_demand(app, name, matches!(ask.want, Want::Tasks { .. }), checked);
+        // The containers that follow a gang keep to its rack, however often their count is sent again.
+        let rack = demand.needs.as_ref().and_then(|needs| needs.rack).filter(|_| ask.gang.is_none());
+        let keeps_to_partition = ask.gang.is_some() || rack.is_some() || !ask.borrows;
+        let needs =
+            || Needs { attributes: ask.requirements.clone(), gang: ask.gang, rack, keeps_to_partition }.shared();
         match &ask.want {
             Want::Counted { count: Some(0), .. } => (demand.count, demand.places) = (0, None),
             &Want::Counted { count, relax_locality, ref rows } => {
                 if let Some(count) = count {
                     (demand.size, demand.partition, demand.count) = (checked.0, checked.1, count);
+                    demand.needs = needs();
+                    demand.places.take_if(|_| ask.gang.is_some());
                 }
                 self.change_rows(&mut demand.places, count.map(|_| relax_locality), rows);
             }
             Want::Tasks { add, cancel, widest } => {
                 if !add.is_empty() {
-                    (demand.size, demand.partition) = checked;
+                    ((demand.size, demand.partition), demand.needs) = (checked, needs());
                 }
                 self.change_tasks(&mut demand, add, cancel, *widest);
             }
@@ -97,16 +140,16 @@ impl<const N: usize> Ledger<N> {
 
     /// What the app wants under this name and in this style, taken out to be changed and then put back.
     pub(super) fn take_demand(&mut self, app: u32, name: AskName, per_task: bool, new: Checked<N>) -> Demand<N> {
-        let blank = Demand { size: new.0, partition: new.1, count: 0, places: None };
+        let blank = || Demand { count: 0, ..Demand::one(new.0, new.1) };
         let (known, places) = match self.find_ask(app, name) {
             Some(ask) => {
-                let (size, row) = (self.asks[ask].size, self.asks[ask].row);
-                (Demand { size, partition: row.partition, count: row.count, places: None }, self.set_places(ask, None))
+                let (size, row, needs) = (self.asks[ask].size, self.asks[ask].row, self.asks[ask].needs.clone());
+                (Demand { count: row.count, needs, ..Demand::one(size, row.partition) }, self.set_places(ask, None))
             }
-            None => (Demand { places: None, ..blank }, self.dormant_rows.remove(&(app, name))),
+            None => (blank(), self.dormant_rows.remove(&(app, name))),
         };
         let is_same_style = places.as_ref().is_some_and(|places| places.table.per_task) == per_task;
-        if is_same_style { Demand { places, ..known } } else { blank }
+        if is_same_style { Demand { places, ..known } } else { blank() }
     }
 
     fn change_rows(&mut self, places: &mut Option<Box<Places>>, relax_locality: Option<bool>, rows: &[Preference]) {
@@ -142,7 +185,10 @@ impl<const N: usize> Ledger<N> {
         if let Some(places) = demand.places.as_mut().filter(|places| !places.table.per_task) {
             self.narrow(places);
         }
-        let is_same = |ask: u32| (self.asks[ask].size, self.asks[ask].row.partition) == (demand.size, demand.partition);
+        let is_same = |ask: u32| {
+            let known = &self.asks[ask];
+            (known.size, known.row.partition, &known.needs) == (demand.size, demand.partition, &demand.needs)
+        };
         match self.find_ask(app, name) {
             known if demand.count == 0 => {
                 known.map(|ask| self.remove_ask(ask));

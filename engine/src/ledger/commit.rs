@@ -2,10 +2,10 @@
 
 use super::Ledger;
 use super::ask_list::AskRecord;
-use crate::api::delivery::{Grant, Record};
+use crate::api::delivery::{Grant, Record, Tag};
 use crate::rules::Loan;
 use crate::snapshot::{Action, Key, NONE, Proposal};
-use crate::{ContainerId, Locality, Rejection, TaskId, UnreserveCause};
+use crate::{Locality, Rejection, UnreserveCause};
 
 impl<const N: usize> Ledger<N> {
     /// Carries out the proposal, or changes nothing.
@@ -31,6 +31,7 @@ impl<const N: usize> Ledger<N> {
             Action::AwaitLocality | Action::AwaitLoan => {
                 require(self.delay_of(ask, proposal.action).is_some(), Rejection::AskGone)
             }
+            Action::Start | Action::Gather | Action::Member => Err(Rejection::PartOfGang),
         }
     }
 
@@ -38,7 +39,7 @@ impl<const N: usize> Ledger<N> {
     fn accept_placement(&self, ask: &AskRecord<N>, proposal: &Proposal) -> Result<(), Rejection> {
         let (slot, trades) = (proposal.node.slot, proposal.gives_up != NONE);
         let node = self.nodes.get(proposal.node).filter(|node| node.schedulable).ok_or(Rejection::NodeGone)?;
-        require(node.reserved_for == NONE || proposal.gives_up == slot, Rejection::NodeReserved)?;
+        require((node.reserved_for == NONE && !node.is_kept) || proposal.gives_up == slot, Rejection::NodeReserved)?;
         let partition = &self.partitions[node.partition as usize];
         let usage = if node.partition == ask.row.partition {
             &partition.usage
@@ -52,9 +53,8 @@ impl<const N: usize> Ledger<N> {
             require(ask.size.fits(self.topology.sites[slot as usize].capacity), Rejection::NodeFull)?;
             require(ask.row.reserved - u32::from(trades) < ask.row.count, Rejection::EnoughReserved)?;
         }
-        if let Some(blacklist) = self.apps[ask.row.app].blacklist() {
-            require(!blacklist.bars(self.topology.address(slot)), Rejection::Blacklisted)?;
-        }
+        self.accept_site(ask, slot)?;
+        require(ask.needs.as_ref().is_none_or(|needs| needs.gang.is_none()), Rejection::PartOfGang)?;
         let is_permitted = match &ask.places {
             Some(places) => places.permits(proposal.claim, self.topology.address(slot), &self.topology),
             None => proposal.claim.locality == Locality::Any,
@@ -68,9 +68,18 @@ impl<const N: usize> Ledger<N> {
         require(usage.fits_maximums(ask.leaf, ask.size), Rejection::QueueLimit)
     }
 
+    /// What bars an ask from a node, whatever runs there.
+    #[inline(always)]
+    pub(super) fn accept_site(&self, ask: &AskRecord<N>, node: u32) -> Result<(), Rejection> {
+        if let Some(blacklist) = self.apps[ask.row.app].blacklist() {
+            require(!blacklist.bars(self.topology.address(node)), Rejection::Blacklisted)?;
+        }
+        require(ask.needs.as_ref().is_none_or(|own| own.are_met_by(node, &self.topology)), Rejection::WrongAttributes)
+    }
+
     /// Returns the container or reservation that it makes or grows.
     #[inline(always)]
-    pub(crate) fn apply(&mut self, proposal: &Proposal) -> Option<ContainerId> {
+    pub(crate) fn apply(&mut self, proposal: &Proposal) -> Option<Key> {
         if proposal.gives_up != NONE {
             let is_fulfilled = proposal.gives_up == proposal.node.slot;
             self.unreserve(
@@ -79,15 +88,17 @@ impl<const N: usize> Ledger<N> {
             );
         }
         match proposal.action {
-            Action::Allocate => return Some(self.place(proposal).into()),
-            Action::Reserve => return Some(self.reserve(proposal).into()),
+            Action::Allocate => return Some(self.place(proposal, None)),
+            Action::Reserve => return Some(self.reserve(proposal)),
             Action::AwaitLocality | Action::AwaitLoan => self.start_timer(proposal.ask, proposal.action),
+            Action::Start | Action::Gather | Action::Member => unreachable!("accept rejects a part of a gang"),
         }
         None
     }
 
+    /// `gang` is the number of the gang that it is a member of.
     #[inline(always)]
-    fn place(&mut self, proposal: &Proposal) -> Key {
+    pub(super) fn place(&mut self, proposal: &Proposal, gang: Option<u32>) -> Key {
         let (slot, node) = (proposal.ask.slot, proposal.node.slot);
         let AskRecord { size, row, grows, branch, .. } = self.asks[slot];
         if row.reserved == row.count {
@@ -98,7 +109,7 @@ impl<const N: usize> Ledger<N> {
         self.apps[row.app].row.grant(size.memory_mb());
         self.pending[branch as usize] -= 1;
         self.asks[slot].row.count -= 1;
-        let container = if grows == NONE { self.grant(proposal) } else { self.change_size(grows, size) };
+        let container = if grows == NONE { self.grant(proposal, gang) } else { self.change_size(grows, size) };
         if row.count == 1 {
             let (name, places) = (self.asks[slot].name, self.remove_ask(slot));
             self.keep_dormant(row.app, name, places.filter(|_| grows == NONE));
@@ -122,21 +133,22 @@ impl<const N: usize> Ledger<N> {
 
     /// Makes the container, uses up its rows or its task, and tells the app.
     #[inline(always)]
-    fn grant(&mut self, proposal: &Proposal) -> Key {
+    fn grant(&mut self, proposal: &Proposal, gang: Option<u32>) -> Key {
         let (slot, node) = (proposal.ask.slot, proposal.node.slot);
         let ask = &mut self.asks[slot];
-        let (app, partition) = (ask.row.app, ask.row.partition);
+        let app = ask.row.app;
         let (collects, mut receipt) = (self.apps[app].session().is_some(), None);
         let task = ask.places.as_mut().and_then(|places| {
             receipt = collects.then(|| Box::new(places.receipt(proposal.claim)));
             places.take(proposal.claim)
         });
         let container = self.record_container(node, slot);
-        let grant = self.describe(proposal, container, task);
+        let tag = gang.map(|gang| (Tag::Gang, gang)).or(task.map(|task| (Tag::Task, task.0)));
+        let grant = self.describe(proposal, container, tag);
         // `push` would build it on the stack first, and reading that back waits for every store before it.
         self.outbox.records.extend(std::iter::once_with(|| Record::Granted(grant)));
         if collects {
-            self.await_collection(app, grant, partition, receipt);
+            self.await_collection(slot, grant, receipt);
         }
         if self.apps[app].awaits_master() {
             self.apps[app].master_container = container.slot;
@@ -145,18 +157,18 @@ impl<const N: usize> Ledger<N> {
     }
 
     #[inline(always)]
-    pub(super) fn describe(&self, proposal: &Proposal, id: Key, task: Option<TaskId>) -> Grant {
+    pub(super) fn describe(&self, proposal: &Proposal, id: Key, tag: Option<(Tag, u32)>) -> Grant {
         let ask = &self.asks[proposal.ask.slot];
-        let app = &self.apps[ask.row.app];
+        let (app, (tag, number)) = (&self.apps[ask.row.app], tag.unwrap_or((Tag::None, 0)));
         Grant {
-            id: id.into(),
+            id: self.own_id(id),
             app: app.id,
             node: self.nodes[proposal.node.slot].id,
             request_id: ask.name.request_id,
             size: ask.row.size,
             priority: ask.name.priority,
-            task: task.unwrap_or_default(),
-            has_task: task.is_some(),
+            number,
+            tag,
             is_master: app.awaits_master(),
             locality: proposal.claim.locality,
             is_reservation: proposal.action == Action::Reserve,

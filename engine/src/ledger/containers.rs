@@ -3,6 +3,8 @@
 //! Reservations take their ids from the same table, and are on a list of their ask's alone.
 
 use super::Ledger;
+use super::ask_list::AskName;
+use super::ids::{GENERATION_BITS, SLOT_BITS};
 use crate::api::delivery::Record;
 use crate::rules::Vector;
 use crate::slab::Slab;
@@ -39,6 +41,12 @@ pub struct Origin {
 }
 
 impl Origin {
+    #[inline(always)]
+    pub fn new(ask: AskName, asked_for_default_partition: bool, serial: u32) -> Self {
+        let stamp = serial << 1 | u32::from(asked_for_default_partition);
+        Self { request_id: ask.request_id, priority: ask.priority, stamp }
+    }
+
     /// How many were made since. This starts again after two billion, which can only upset an order of victims.
     pub fn age(&self, serial: u32) -> u32 {
         (serial << 1 | 1).wrapping_sub(self.stamp | 1) >> 1
@@ -57,21 +65,9 @@ pub struct Notes {
     launched: bool,
 }
 
-impl From<Key> for ContainerId {
-    fn from(key: Key) -> Self {
-        // Generations in use are odd. Halving them makes the first ids 0, 1, 2 and so on.
-        Self(u64::from(key.generation >> 1) << 32 | u64::from(key.slot))
-    }
-}
+pub type Containers = Slab<ContainerRecord, SLOT_BITS, GENERATION_BITS>;
 
-impl ContainerId {
-    fn key(self) -> Option<Key> {
-        let generation = ((self.0 >> 32) << 1 | 1).try_into().ok()?;
-        Some(Key { slot: self.0 as u32, generation })
-    }
-}
-
-impl Slab<ContainerRecord> {
+impl Containers {
     fn list(&self, list: usize, head: u32) -> impl Iterator<Item = u32> {
         linked(head, move |slot| self[slot].links[list].next)
     }
@@ -114,21 +110,33 @@ impl<const N: usize> Ledger<N> {
     #[inline(always)]
     pub(super) fn record_container(&mut self, node: u32, ask: u32) -> Key {
         let AskRow { app, size, .. } = self.asks[ask].row;
-        let (on_node, of_app) = (&mut self.nodes[node].first_container, &mut self.apps[app].first_container);
+        let key = self.link_container(node, app, size);
+        self.note_ask(key.slot, ask);
+        key
+    }
+
+    /// With no app, it only takes room.
+    #[inline(always)]
+    pub(super) fn link_container(&mut self, node: u32, app: u32, size: u32) -> Key {
+        let (on_node, mut ownerless) = (&mut self.nodes[node].first_container, NONE);
+        let of_app = if app == NONE { &mut ownerless } else { &mut self.apps[app].first_container };
         let links = [Link { previous: NONE, next: *on_node }, Link { previous: NONE, next: *of_app }];
         let key = self.containers.insert(ContainerRecord { node, app, size, links });
         self.containers.push_front(ON_NODE, on_node, key.slot);
         self.containers.push_front(OF_OWNER, of_app, key.slot);
-        self.note_origin(key.slot, ask);
         key
     }
 
     #[inline(always)]
-    fn note_origin(&mut self, slot: u32, ask: u32) {
+    fn note_ask(&mut self, slot: u32, ask: u32) {
+        let (name, partition) = (self.asks[ask].name, self.asks[ask].row.partition);
+        self.note_origin(slot, |serial| Origin::new(name, partition == DEFAULT_PARTITION, serial));
+    }
+
+    #[inline(always)]
+    pub(super) fn note_origin(&mut self, slot: u32, origin: impl FnOnce(u32) -> Origin) {
         self.serial = self.serial.wrapping_add(1);
-        let ask = &self.asks[ask];
-        let stamp = self.serial << 1 | u32::from(ask.row.partition == DEFAULT_PARTITION);
-        let origin = Origin { request_id: ask.name.request_id, priority: ask.name.priority, stamp };
+        let origin = origin(self.serial);
         match self.origins.get_mut(slot as usize) {
             Some(reused) => *reused = origin,
             None => self.origins.push(origin),
@@ -140,7 +148,7 @@ impl<const N: usize> Ledger<N> {
         let links = [Link { previous: RESERVATION, next: NONE }, Link { previous: NONE, next: ask.first_reservation }];
         let key = self.containers.insert(ContainerRecord { node, app: ask.row.app, size: ask.row.size, links });
         self.containers.push_front(OF_OWNER, &mut ask.first_reservation, key.slot);
-        self.note_origin(key.slot, slot);
+        self.note_ask(key.slot, slot);
         key
     }
 
@@ -161,10 +169,9 @@ impl<const N: usize> Ledger<N> {
         self.containers.list(OF_OWNER, self.apps[app].first_container).chain(reservations)
     }
 
-    /// The slot of a container or a reservation that still takes room.
-    #[inline]
-    pub(super) fn container_slot(&self, id: ContainerId) -> Option<u32> {
-        id.key().filter(|&key| self.containers.get(key).is_some()).map(|key| key.slot)
+    /// With those that are stopping.
+    pub(super) fn containers_on(&self, node: u32) -> impl Iterator<Item = u32> {
+        self.containers.list(ON_NODE, self.nodes[node].first_container)
     }
 
     /// The app of a live container. A reservation, or a container that is stopping, has none.
@@ -213,9 +220,9 @@ impl<const N: usize> Ledger<N> {
         was_master.then_some(app)
     }
 
-    /// Ends a container. If it has been launched, its room stays taken until it is known to have stopped.
+    /// Ends a container. If it has been launched or recovered, its room stays taken until it is known to have stopped.
     pub(super) fn end_container(&mut self, slot: u32, cause: ReleaseCause) {
-        if !self.disown(slot, cause).launched {
+        if !self.disown(slot, cause).launched && self.inherited.id_of(slot).is_none() {
             self.vacate(slot);
         }
     }
@@ -225,8 +232,7 @@ impl<const N: usize> Ledger<N> {
     fn disown(&mut self, slot: u32, cause: ReleaseCause) -> Notes {
         let notes = if self.container_notes.is_empty() { Notes::default() } else { self.take_notes(slot) };
         self.credit(slot, self.sizes[self.containers[slot].size as usize]);
-        let (container, owner) =
-            (self.containers.key(slot).into(), std::mem::replace(&mut self.containers[slot].app, NONE));
+        let (container, owner) = (self.container_id(slot), std::mem::replace(&mut self.containers[slot].app, NONE));
         let app = &mut self.apps[owner];
         self.outbox.records.push(Record::Released { container, app: app.id, cause });
         self.containers.unlink(OF_OWNER, &mut app.first_container, slot);
@@ -251,7 +257,7 @@ impl<const N: usize> Ledger<N> {
     pub(super) fn credit(&mut self, slot: u32, amount: Vector<N>) {
         let ContainerRecord { node, app, .. } = self.containers[slot];
         let row = &mut self.apps[app].row;
-        row.used_mb -= amount.memory_mb() as u64;
+        row.used_mb = row.used_mb.strict_add_signed(-amount.memory_mb());
         self.partitions[self.nodes[node].partition as usize].charge(row.user, -amount);
         self.changed.apps.insert(app);
     }
@@ -261,13 +267,13 @@ impl<const N: usize> Ledger<N> {
         let ContainerRecord { node, size, .. } = self.containers[slot];
         self.containers.unlink(ON_NODE, &mut self.nodes[node].first_container, slot);
         self.containers.remove(slot);
+        self.inherited.forget(slot);
         self.free_room(node, self.sizes[size as usize]);
     }
 
     /// Moves the use of a relabelled node's containers, and their waiting increases, to its new partition.
     pub(super) fn move_containers(&mut self, node: u32, from: u8) {
-        let live =
-            self.containers.list(ON_NODE, self.nodes[node].first_container).filter(|&slot| !self.is_stopping(slot));
+        let live = self.containers_on(node).filter(|&slot| !self.is_stopping(slot));
         let mut increases = Vec::new();
         for slot in live.collect::<Vec<_>>() {
             let ContainerRecord { app, size, .. } = self.containers[slot];

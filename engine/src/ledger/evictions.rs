@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Ledger;
+use super::gangs::Rosters;
+use crate::places::Rest;
 use crate::preemption::{Eviction, Findings, Inquiry, Mark, Purpose, Step};
-use crate::{ContainerId, Event, PreemptionMode, ReleaseCause, UnreserveCause};
+use crate::{Event, PreemptionMode, ReleaseCause, UnreserveCause};
 
 /// Findings that are older than this and than a round's interval describe another cluster.
 const LEAST_SHELF_LIFE: Duration = Duration::from_secs(1);
@@ -26,11 +28,9 @@ impl<const N: usize> Ledger<N> {
         if self.held || is_stale || !Arc::ptr_eq(&config, &self.config) {
             return Some(Inquiry { purpose, leaves: (purpose == Purpose::Reap).then(|| self.leaves_with_killable()) });
         }
+        let mut rosters = Rosters::default();
         for eviction in &evictions {
-            match self.accept_eviction(eviction) {
-                true => self.apply_eviction(eviction, as_of),
-                false => self.outbox.stats.spared += 1,
-            }
+            self.outbox.stats.spared += u64::from(!self.evict(eviction, as_of, &mut rosters));
         }
         if purpose == Purpose::Round {
             self.outbox.stats.preemption_rounds += 1;
@@ -48,32 +48,58 @@ impl<const N: usize> Ledger<N> {
         None
     }
 
-    /// Judges an eviction by the present state, however old the census that it was planned on.
-    fn accept_eviction(&self, eviction: &Eviction) -> bool {
-        let (slot, mode) = (eviction.container.slot, self.config.preemption.mode);
-        let Some(record) = self.containers.get(eviction.container).filter(|_| !self.is_stopping(slot)) else {
+    /// Returns whether it was accepted. What it does to one member of a gang, it does to all.
+    fn evict(&mut self, eviction: &Eviction, as_of: Duration, rosters: &mut Rosters) -> bool {
+        let key = eviction.container;
+        if eviction.step == Step::Disperse {
+            let partition =
+                self.asks.get(key).and(self.gathering_for(key.slot)).map(|_| self.asks[key.slot].row.partition);
+            return partition.map(|own| self.end_gathering(own, UnreserveCause::Preempted)).is_some();
+        }
+        if self.containers.get(key).is_none() || self.is_stopping(key.slot) {
             return false;
-        };
+        }
+        let mut slots = self.with_its_gang(key, rosters);
+        // A member that was recovered late may lack the warning that the others have.
+        slots.retain(|&slot| eviction.step != Step::Warn || !self.marks.contains_key(&self.container_id(slot)));
+        if slots.is_empty()
+            || !self.may_take(key.slot, eviction)
+            || !slots.iter().all(|&own| self.is_in_order(own, eviction.step))
+        {
+            return false;
+        }
+        slots.into_iter().for_each(|slot| self.apply_eviction(slot, eviction.step, as_of));
+        true
+    }
+
+    /// Judges by the present state, however old the census that the eviction was planned on.
+    fn may_take(&self, slot: u32, eviction: &Eviction) -> bool {
+        let record = &self.containers[slot];
         let (leaf, usage) =
             (self.leaf_of(record.app), &self.partitions[self.nodes[record.node].partition as usize].usage);
         let is_within_guarantee = usage.queues[leaf as usize].used.fits(usage.guarantee(leaf));
-        let (mark, acts) = (self.marks.get(&eviction.container.into()), mode != PreemptionMode::Observe);
-        let is_in_order = match eviction.step {
+        self.config.preemption.runs()
+            && self.tree[leaf as usize].preemptable
+            && !(eviction.is_of_excess && is_within_guarantee)
+    }
+
+    fn is_in_order(&self, slot: u32, step: Step) -> bool {
+        let (mark, acts) =
+            (self.marks.get(&self.container_id(slot)), self.config.preemption.mode != PreemptionMode::Observe);
+        match step {
             Step::Warn => mark.is_none(),
             Step::Kill { wait } => {
                 acts && mark.is_some_and(|mark| mark.since.saturating_add(wait) <= self.monitors.now)
             }
             Step::Reap => mark.is_some_and(|mark| mark.is_killable),
-            Step::Unreserve => acts,
-        };
-        let may_be_taken = self.tree[leaf as usize].preemptable && !(eviction.is_of_excess && is_within_guarantee);
-        self.config.preemption.runs() && is_in_order && may_be_taken
+            Step::Unreserve | Step::Disperse => acts,
+        }
     }
 
-    fn apply_eviction(&mut self, eviction: &Eviction, as_of: Duration) {
-        let (slot, container) = (eviction.container.slot, ContainerId::from(eviction.container));
-        let (owner, mode) = (self.containers[slot].app, self.config.preemption.mode);
-        match eviction.step {
+    pub(super) fn apply_eviction(&mut self, slot: u32, step: Step, as_of: Duration) {
+        let (container, owner, mode) =
+            (self.container_id(slot), self.containers[slot].app, self.config.preemption.mode);
+        match step {
             Step::Warn => {
                 self.marks.insert(container, Mark { since: as_of, is_killable: false });
                 let app = self.apps[owner].id;
@@ -83,13 +109,17 @@ impl<const N: usize> Ledger<N> {
                 self.apps[owner].session().into_iter().for_each(|session| session.warned.push(container));
                 return self.outbox.push_whole(Event::Warned { container, app });
             }
-            Step::Unreserve => self.unreserve(self.containers[slot].node, UnreserveCause::Preempted),
+            Step::Unreserve | Step::Disperse => self.unreserve(self.containers[slot].node, UnreserveCause::Preempted),
             Step::Kill { .. } if mode == PreemptionMode::Lazy => {
                 self.marks.entry(container).and_modify(|mark| mark.is_killable = true);
             }
             Step::Kill { .. } | Step::Reap => {
                 self.marks.remove(&container);
                 self.outbox.stats.preempted += 1;
+                if self.gangs.of(self.containers.key(slot)).is_some() {
+                    let settings = &self.config.preemption;
+                    self.rest(owner, Rest::FromStarting, settings.wait.max(settings.interval));
+                }
                 let was_master = self.apps[owner].master_container == slot;
                 self.end_container(slot, ReleaseCause::Preempted);
                 if was_master {

@@ -66,6 +66,7 @@ impl<const N: usize> Ledger<N> {
         for places in of_asks.chain(self.dormant_rows.values().map(|places| &**places)).chain(receipts) {
             places.visit_locations(&mut keep);
         }
+        (0..self.asks.slots()).filter_map(|ask| self.asks[ask].needs.as_ref()?.rack).for_each(&mut keep);
         let locations = &mut self.locations;
         locations.by_name.retain(|_, &mut id| used[id as usize]);
         locations.free = (0..locations.ids).filter(|&id| !used[id as usize]).collect();

@@ -12,6 +12,9 @@ mod census;
 mod commit;
 mod containers;
 mod evictions;
+mod gangs;
+mod gathering;
+mod ids;
 mod locations;
 mod monitors;
 mod moving;
@@ -22,6 +25,9 @@ mod partitions;
 mod protocol;
 mod publish;
 mod queues;
+mod readings;
+mod recovery;
+mod reenactment;
 mod reservations;
 mod resize;
 mod scrutiny;
@@ -40,7 +46,7 @@ use crate::places::{Places, RowScratch, Topology};
 use crate::preemption::Mark;
 use crate::rules::{Measure, ROOT, Vector};
 use crate::slab::{Slab, SlotSet};
-use crate::{AppId, Command, Config, ContainerId, Event, NodeChoice, NodeId, QueueTree, Refusal, Ticket};
+use crate::{AppId, Command, Config, ContainerId, Event, NodeChoice, NodeId, Policy, QueueTree, Refusal, Ticket};
 
 pub struct Ledger<const N: usize> {
     /// That of `tree`.
@@ -48,6 +54,9 @@ pub struct Ledger<const N: usize> {
     tree: Arc<QueueTree>,
     /// For the cluster as a whole.
     measure: Measure<N>,
+    /// Both are set before the first command.
+    pub epoch: u16,
+    pub policy: Policy,
     partitions: Vec<partitions::Partition<N>>,
     nodes: Slab<nodes::NodeRecord<N>>,
     node_slots: HashMap<NodeId, u32>,
@@ -70,13 +79,15 @@ pub struct Ledger<const N: usize> {
     row_scratch: RowScratch,
     /// Containers asked for and not yet placed, under each child of root.
     pending: Vec<u64>,
-    /// How many asks with places, blacklists and reservations there are. Each ties a decision to particular nodes.
+    /// How many asks with places, blacklists, reservations and gatherings there are. Each ties a decision to particular nodes.
     ties_to_nodes: usize,
     /// Reserved nodes that may have room for their asks.
     ripening: SlotSet,
     sizes: Vec<Vector<N>>,
     size_indices: HashMap<Vector<N>, u32>,
-    containers: Slab<containers::ContainerRecord>,
+    containers: containers::Containers,
+    inherited: ids::Inherited,
+    gangs: gangs::Gangs,
     /// By container slot. Only preemption reads these, so they stay out of the cache lines that a release touches.
     origins: Vec<containers::Origin>,
     /// Numbers containers and reservations in the order that they were made. It wraps.
@@ -91,6 +102,9 @@ pub struct Ledger<const N: usize> {
     marks: HashMap<ContainerId, Mark>,
     changed: publish::Changed,
     questions: waits::Questions,
+    open_calls: Vec<protocol::OpenCall>,
+    /// Whether a node has changed in a way that a policy's filter may see, and accept does not.
+    pub has_outdated_filter: bool,
     held: bool,
     /// Events that the committer has yet to hand over.
     pub outbox: Delivery,
@@ -101,6 +115,8 @@ impl<const N: usize> Ledger<N> {
         let mut ledger = Self {
             config: Arc::clone(tree.config()),
             measure: Measure::new(tree.config()),
+            epoch: 0,
+            policy: Policy::default(),
             partitions: Vec::new(),
             nodes: Slab::default(),
             node_slots: HashMap::default(),
@@ -123,6 +139,8 @@ impl<const N: usize> Ledger<N> {
             sizes: Vec::new(),
             size_indices: HashMap::default(),
             containers: Slab::default(),
+            inherited: ids::Inherited::default(),
+            gangs: gangs::Gangs::default(),
             origins: Vec::new(),
             serial: 0,
             reserved_since: Vec::new(),
@@ -132,6 +150,8 @@ impl<const N: usize> Ledger<N> {
             marks: HashMap::default(),
             changed: publish::Changed::default(),
             questions: waits::Questions::default(),
+            open_calls: Vec::new(),
+            has_outdated_filter: false,
             held: false,
             outbox: Delivery::default(),
             tree,
@@ -163,8 +183,9 @@ impl<const N: usize> Ledger<N> {
     fn execute_one(&mut self, ticket: Ticket, index: usize, command: Command) -> Result<(), Refusal> {
         match command {
             Command::AddPartition { name, exclusive } => self.add_partition(name, exclusive)?,
-            Command::AddNode(node) => self.add_node(&node)?,
+            Command::AddNode(node) => self.add_node(node)?,
             Command::UpdateNode(update) => self.update_node(&update)?,
+            Command::SetAttributes(node, attributes) => self.set_attributes(node, attributes)?,
             Command::RemoveNode(node) => self.remove_node(node)?,
             Command::SetSchedulable(node, schedulable) => self.set_schedulable(node, schedulable)?,
             Command::Reload(tree) => self.reload(&tree)?,
@@ -173,12 +194,11 @@ impl<const N: usize> Ledger<N> {
             Command::SetPriority(app, priority) => self.set_priority(app, priority)?,
             Command::Finish(app) => self.finish(app)?,
             Command::Ask(app, ask) => self.ask(app, &ask)?,
-            Command::Allocate(call) => {
-                let reply = self.allocate(&call)?;
-                self.outbox.push_whole(Event::Replied { ticket, index, reply });
-            }
+            Command::Blacklist(app, names) => self.replace_blacklist(app, &names)?,
+            Command::Allocate(call) => self.allocate(ticket, index, &call)?,
             Command::Launch(containers) => self.launch(&containers),
             Command::Release(containers) => self.release(&containers),
+            Command::Recover(containers) => self.recover(&containers)?,
             Command::Commit(request) => self.commit_outside(ticket, index, &request)?,
             Command::Inspect => {
                 let status = self.status();

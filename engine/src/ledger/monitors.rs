@@ -1,4 +1,4 @@
-//! What follows the clock: lifetimes, the queue monitors, and when preemption is due.
+//! What follows the clock: lifetimes, gangs' patience, the queue monitors, and when preemption is due.
 //!
 //! A periodic monitor runs at multiples of its interval, but only if it could find something new. So an idle engine
 //! sleeps, and a simulation skips its quiet hours.
@@ -89,7 +89,8 @@ impl<const N: usize> Ledger<N> {
     pub fn next_monitor(&self) -> Option<Duration> {
         let Monitors { now, preemption, reaping, redistribution, removal, deadlines, .. } = &self.monitors;
         let periodic = [preemption, reaping, redistribution, removal].into_iter().filter_map(|monitor| monitor.due);
-        periodic.chain(deadlines.first().map(|&(deadline, _)| deadline)).filter(|due| due > now).min()
+        let deadlines = deadlines.first().map(|&(deadline, _)| deadline).into_iter().chain(self.next_gang_deadline());
+        periodic.chain(deadlines).filter(|due| due > now).min()
     }
 
     #[inline]
@@ -112,17 +113,19 @@ impl<const N: usize> Ledger<N> {
     pub fn run_monitors(&mut self) -> bool {
         let Monitors { now, deadlines, has_drained, redistribution, removal, .. } = &self.monitors;
         let has_work = *has_drained || redistribution.is_due(*now) || removal.is_due(*now);
-        (has_work || deadlines.first().is_some_and(|(deadline, _)| deadline <= now)) && self.run_due_monitors()
+        let deadlines = deadlines.first().map(|&(deadline, _)| deadline).into_iter().chain(self.next_gang_deadline());
+        (has_work || deadlines.min().is_some_and(|deadline| deadline <= *now)) && self.run_due_monitors()
     }
 
     #[cold]
     fn run_due_monitors(&mut self) -> bool {
         let (now, events) = (self.monitors.now, self.outbox.records.len());
         while let Some(&(_, app)) = self.monitors.deadlines.first().filter(|(deadline, _)| *deadline <= now) {
-            self.outbox.push_whole(Event::Expired(self.apps[app].id));
-            self.finish(self.apps[app].id).expect("only unfinished apps have deadlines");
-            self.monitors.changes += 1;
+            self.expire(app);
         }
+        self.time_gatherings_out();
+        let has_woken_gangs = self.end_rests();
+        self.monitors.changes += u64::from(has_woken_gangs);
         if std::mem::take(&mut self.monitors.has_drained) {
             let queues = self.tree.queues().iter().zip(self.oldest_apps());
             let drained = queues.filter(|(queue, oldest)| queue.origin == Origin::Retired && oldest.is_none());
@@ -136,7 +139,13 @@ impl<const N: usize> Ledger<N> {
             self.remove_empty_queues();
         }
         self.schedule_monitors();
-        self.outbox.records.len() > events
+        has_woken_gangs || self.outbox.records.len() > events
+    }
+
+    pub(super) fn expire(&mut self, app: u32) {
+        self.outbox.push_whole(Event::Expired(self.apps[app].id));
+        self.finish(self.apps[app].id).expect("only unfinished apps have deadlines");
+        self.monitors.changes += 1;
     }
 
     fn remove_empty_queues(&mut self) {
@@ -153,7 +162,7 @@ impl<const N: usize> Ledger<N> {
         self.make_changes(again.into_iter().map(QueueChange::Removed).collect());
     }
 
-    fn make_changes(&mut self, changes: Vec<QueueChange>) {
+    pub(super) fn make_changes(&mut self, changes: Vec<QueueChange>) {
         if !changes.is_empty() {
             self.monitors.changes += 1;
             self.change_queues(self.tree.changed(&changes), changes);

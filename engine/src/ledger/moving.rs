@@ -18,6 +18,7 @@ impl<const N: usize> Ledger<N> {
         self.check_admission(&self.tree, leaf, true, limit, &name, &self.apps[app].groups)?;
 
         self.absorb_cluster_change();
+        self.asks_of(app).collect::<Vec<_>>().into_iter().for_each(|ask| self.drop_gathering_for(ask));
         let (to, turn) = (self.enrol(leaf as u32, &name), self.apps[app].held);
         self.step_out(app);
         self.set_asking(app, false);

@@ -1,12 +1,13 @@
 //! Nodes, and the cluster's size.
 
 use std::collections::{BTreeMap, BTreeSet, btree_map};
+use std::sync::Arc;
 
 use super::Ledger;
 use crate::places::{Address, Site};
 use crate::rules::Vector;
 use crate::snapshot::NONE;
-use crate::{Node, NodeId, NodeUpdate, Refusal, ReleaseCause, Resource, UnreserveCause};
+use crate::{Attributes, Node, NodeId, NodeUpdate, Refusal, ReleaseCause, Resource};
 
 pub struct NodeRecord<const N: usize> {
     /// Negative in a node that has shrunk below its containers.
@@ -18,19 +19,19 @@ pub struct NodeRecord<const N: usize> {
     pub reservation: u32,
     pub partition: u8,
     pub schedulable: bool,
+    /// Whether its partition's gathering has it. A reservation that was there first is still served.
+    pub is_kept: bool,
 }
 
 /// The capacities of the nodes, one by one and together.
 #[derive(Default)]
 pub struct Cluster {
-    /// By node slot, with the types that the calculator ignores too.
-    capacities: Vec<Resource>,
     /// For each resource, how many nodes hold each amount.
     amounts: [BTreeMap<i64, u32>; Resource::MAX_TYPES],
     /// The nodes with the minimum allocation free: those that Hadoop would offer.
     pub open_nodes: u32,
     pub reserved_nodes: u32,
-    /// The nodes whose last resizing left them overbooked.
+    /// The nodes whose last resizing or recovery left them overbooked.
     pub shrunk: BTreeSet<u32>,
     /// Whether the limits have yet to follow the nodes.
     pub resized: bool,
@@ -42,15 +43,13 @@ impl Cluster {
         self.amounts[resource].last_key_value().map_or(Resource::MAX_AMOUNT, |(&amount, _)| amount)
     }
 
-    fn add(&mut self, slot: u32, capacity: Resource) {
-        *crate::snapshot::entry(&mut self.capacities, slot) = capacity;
+    fn add(&mut self, capacity: Resource) {
         for (resource, amounts) in self.amounts.iter_mut().enumerate() {
             *amounts.entry(capacity[resource]).or_default() += 1;
         }
     }
 
-    fn remove(&mut self, slot: u32) {
-        let capacity = self.capacities[slot as usize];
+    fn remove(&mut self, slot: u32, capacity: Resource) {
         for (resource, amounts) in self.amounts.iter_mut().enumerate() {
             if let btree_map::Entry::Occupied(mut nodes) = amounts.entry(capacity[resource]) {
                 *nodes.get_mut() -= 1;
@@ -64,7 +63,7 @@ impl Cluster {
 }
 
 impl<const N: usize> Ledger<N> {
-    pub(super) fn add_node(&mut self, node: &Node) -> Result<(), Refusal> {
+    pub(super) fn add_node(&mut self, node: Node) -> Result<(), Refusal> {
         self.check_capacity(&node.capacity)?;
         let partition = self.find_partition(&node.partition)?;
         if node.name.iter().chain([&node.rack]).any(|name| name == "*") {
@@ -87,15 +86,17 @@ impl<const N: usize> Ledger<N> {
             reservation: NONE,
             partition,
             schedulable: true,
+            is_kept: false,
         };
         let slot = self.nodes.insert(record).slot;
         self.node_slots.insert(node.id, slot);
-        self.cluster.add(slot, node.capacity);
+        self.cluster.add(node.capacity);
         self.set_site(slot, Site { capacity: self.measure.project(&node.capacity), address, partition, present: true });
+        self.topology.describe(slot, Some(Arc::new(node)));
         Ok(())
     }
 
-    fn check_capacity(&self, capacity: &Resource) -> Result<(), Refusal> {
+    pub(super) fn check_capacity(&self, capacity: &Resource) -> Result<(), Refusal> {
         let most = |resource| if resource < self.config.resource_types() { Resource::MAX_AMOUNT } else { 0 };
         let is_valid = (0..Resource::MAX_TYPES).all(|resource| (0..=most(resource)).contains(&capacity[resource]));
         if is_valid { Ok(()) } else { Err(Refusal::InvalidCapacity) }
@@ -103,17 +104,19 @@ impl<const N: usize> Ledger<N> {
 
     pub(super) fn update_node(&mut self, update: &NodeUpdate) -> Result<(), Refusal> {
         let slot = self.node_slot(update.id)?;
-        let old = self.topology.sites[slot as usize];
-        let capacity = update.capacity.unwrap_or(self.cluster.capacities[slot as usize]);
+        let (old, node) = (self.topology.sites[slot as usize], Arc::clone(self.description(slot)));
+        let capacity = update.capacity.unwrap_or(node.capacity);
         self.check_capacity(&capacity)?;
         let partition = update.partition.as_ref().map_or(Ok(old.partition), |name| self.find_partition(name))?;
         let site = Site { capacity: self.measure.project(&capacity), partition, ..old };
-        let is_changed = (capacity, partition) != (self.cluster.capacities[slot as usize], old.partition);
-        if is_changed && self.nodes[slot].reserved_for != NONE {
-            self.unreserve(slot, UnreserveCause::Dropped);
+        if (capacity, partition) != (node.capacity, old.partition) {
+            self.redescribe(
+                slot,
+                Node { capacity, partition: self.partition_name(partition).into(), ..Node::clone(&node) },
+            );
         }
-        self.cluster.remove(slot);
-        self.cluster.add(slot, capacity);
+        self.cluster.remove(slot, node.capacity);
+        self.cluster.add(capacity);
         self.set_site(slot, site);
         if !Vector::ZERO.fits(self.nodes[slot].free) {
             self.cluster.shrunk.insert(slot);
@@ -124,6 +127,26 @@ impl<const N: usize> Ledger<N> {
         Ok(())
     }
 
+    pub(super) fn set_attributes(&mut self, id: NodeId, attributes: Attributes) -> Result<(), Refusal> {
+        let slot = self.node_slot(id)?;
+        if attributes != self.description(slot).attributes {
+            self.redescribe(slot, Node { attributes, ..Node::clone(self.description(slot)) });
+            self.changed.sites.insert(slot);
+            self.changed.nodes.insert(slot);
+        }
+        Ok(())
+    }
+
+    fn redescribe(&mut self, slot: u32, node: Node) {
+        self.drop_claims_on(slot);
+        self.topology.describe(slot, Some(Arc::new(node)));
+        self.has_outdated_filter = self.policy.is_set();
+    }
+
+    fn description(&self, slot: u32) -> &Arc<Node> {
+        self.topology.description(slot).expect("the ledger describes every node that is present")
+    }
+
     pub(super) fn remove_node(&mut self, id: NodeId) -> Result<(), Refusal> {
         let slot = self.node_slot(id)?;
         self.set_schedulable(id, false)?;
@@ -132,7 +155,8 @@ impl<const N: usize> Ledger<N> {
             orphans.extend(self.stop_container(self.nodes[slot].first_container, ReleaseCause::NodeRemoved));
         }
         self.node_slots.remove(&id);
-        self.cluster.remove(slot);
+        self.cluster.remove(slot, self.description(slot).capacity);
+        self.topology.describe(slot, None);
         self.set_site(slot, Site::default());
         self.nodes.remove(slot);
         orphans.sort_unstable_by_key(|&app| self.apps[app].row.arrival);
@@ -144,8 +168,8 @@ impl<const N: usize> Ledger<N> {
 
     pub(super) fn set_schedulable(&mut self, id: NodeId, schedulable: bool) -> Result<(), Refusal> {
         let slot = self.node_slot(id)?;
-        if !schedulable && self.nodes[slot].reserved_for != NONE {
-            self.unreserve(slot, UnreserveCause::Dropped);
+        if !schedulable {
+            self.drop_claims_on(slot);
         }
         self.nodes[slot].schedulable = schedulable;
         self.changed.nodes.insert(slot);

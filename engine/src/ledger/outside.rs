@@ -61,7 +61,7 @@ impl<const N: usize> Ledger<N> {
         require(!self.apps[app].awaits_master(), Rejection::AskGone)?;
         let (name, partition) =
             (AskName { kind: AskKind::Outside, ..name }, self.partition_towards(self.leaf_of(app), node));
-        let ask = self.insert_ask(app, name, Demand { size, partition, count: 1, places: None });
+        let ask = self.insert_ask(app, name, Demand::one(size, partition));
         let anywhere = Placement { locality: None, task: None, ..*placement };
         let verdict = (self.proposal_for(&anywhere, ask, node, released))
             .and_then(|proposal| self.release_around(released, Some(&proposal)));
@@ -69,7 +69,7 @@ impl<const N: usize> Ledger<N> {
         verdict
     }
 
-    fn proposal_for(
+    pub(super) fn proposal_for(
         &self,
         placement: &Placement,
         ask: u32,
@@ -114,6 +114,7 @@ impl<const N: usize> Ledger<N> {
         }
         let made =
             proposal.and_then(|&proposal| self.apply(&Proposal { claim: self.claim_now(&proposal), ..proposal }));
+        let made = made.map(|key| self.own_id(key));
         proposal.into_iter().for_each(|proposal| self.touch(proposal));
         orphans.into_iter().for_each(|app| self.restart(app));
         Ok(made)

@@ -148,7 +148,7 @@ impl<const N: usize> Ledger<N> {
         }
     }
 
-    fn count_running(&mut self, user: u32, change: i32) {
+    pub(super) fn count_running(&mut self, user: u32, change: i32) {
         let (leaf, name) = (self.usage().users[user as usize].leaf as usize, &self.users[user].name);
         let Parallel { of_queue, of_user, .. } = &mut self.parallel;
         self.tree.lineage(leaf).for_each(|queue| of_queue[queue] = of_queue[queue].strict_add_signed(change));

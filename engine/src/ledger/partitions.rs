@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Ledger;
+use super::gathering::Gathering;
 use crate::rules::{Usage, Vector};
 use crate::snapshot::{DEFAULT_PARTITION, SEVERAL_PARTITIONS};
 use crate::{ClusterSize, Name, Queue, Refusal};
@@ -16,8 +17,9 @@ pub struct Partition<const N: usize> {
     pub lent: Option<Box<Usage<N>>>,
     /// Its nodes' capacities together. The accounts follow it only at certain points.
     pub capacity: Vector<N>,
-    /// The part of its use that is reservations.
+    /// The part of its use that is reservations, and its gathering.
     pub reserved: Vector<N>,
+    pub gathering: Option<Gathering<N>>,
 }
 
 impl<const N: usize> Partition<N> {
@@ -67,7 +69,13 @@ impl<const N: usize> Ledger<N> {
             usage
         };
         let (usage, lent) = (accounts(false), lends.then(|| Box::new(accounts(true))));
-        self.partitions.push(Partition { usage, lent, capacity: Vector::ZERO, reserved: Vector::ZERO });
+        self.partitions.push(Partition {
+            usage,
+            lent,
+            capacity: Vector::ZERO,
+            reserved: Vector::ZERO,
+            gathering: None,
+        });
         self.cluster.resized = true;
         self.republish_demand();
     }

@@ -7,11 +7,14 @@ use foldhash::HashMap;
 
 use super::Ledger;
 use super::ask_list::AskName;
-use crate::api::delivery::Grant;
-use crate::places::Places;
+use crate::api::delivery::{Grant, Tag};
+use crate::places::{Needs, Places};
 use crate::rules::Vector;
-use crate::snapshot::Blacklist;
-use crate::{Allocate, Ask, ContainerId, PreemptionNotice, Refusal, ReleaseCause, Reply, Resized, Want};
+use crate::snapshot::{Blacklist, NONE};
+use crate::{
+    Allocate, AppId, Ask, ContainerId, Event, Gang, PreemptionNotice, Refusal, ReleaseCause, Reply, Resized, Ticket,
+    Want,
+};
 
 /// Response ids wrap to 0 after this.
 const LAST_RESPONSE_ID: u32 = i32::MAX as u32;
@@ -29,21 +32,34 @@ fn lowered(ask: &Ask, by: u32) -> Ask {
             .chain(rows.iter_mut().map(|row| &mut row.count))
             .for_each(|count| *count = count.saturating_sub(by));
     }
+    // A gang's members are the first to come.
+    ask.gang = ask.gang.filter(|gang| gang.minimum > by).map(|gang| Gang { minimum: gang.minimum - by, ..gang });
     ask
 }
 
 struct Uncollected {
     sequence: u64,
     grant: Grant,
-    /// Its ask's partition, and the rows or the task that it used up.
+    /// Its ask's partition and needs, and the rows or the task that it used up.
     partition: u8,
+    needs: Option<Arc<Needs>>,
     receipt: Option<Box<Places>>,
+}
+
+/// A call whose reply waits.
+#[derive(Clone, Copy, PartialEq)]
+pub struct OpenCall {
+    ticket: Ticket,
+    index: usize,
+    app: AppId,
 }
 
 /// It opens with an attempt's first allocate call. An app that makes none just reads events, and costs nothing here.
 #[derive(Default)]
 pub struct Session {
     last_reply: Option<Arc<Reply>>,
+    /// With as much of its reply as is known.
+    open_call: Option<(OpenCall, Reply)>,
     pub progress: f32,
     granted: u64,
     uncollected: HashMap<ContainerId, Uncollected>,
@@ -59,13 +75,19 @@ impl Session {
 }
 
 impl<const N: usize> Ledger<N> {
-    pub(super) fn allocate(&mut self, call: &Allocate) -> Result<Arc<Reply>, Refusal> {
+    pub(super) fn allocate(&mut self, ticket: Ticket, index: usize, call: &Allocate) -> Result<(), Refusal> {
         let app = self.asking_app_slot(call.app)?;
-        let last = self.apps[app].session().and_then(|session| session.last_reply.as_ref());
+        let session = self.apps[app].session();
+        if session.as_ref().is_some_and(|session| session.open_call.is_some()) {
+            return Err(Refusal::CallInProgress);
+        }
+        let last = session.and_then(|session| session.last_reply.as_ref());
         let expected = last.map_or(0, |last| last.response_id);
         if call.response_id != expected {
             let is_repeat = call.response_id <= LAST_RESPONSE_ID && next_response_id(call.response_id) == expected;
-            return last.filter(|_| is_repeat).cloned().ok_or(Refusal::WrongResponseId(expected));
+            let reply = last.filter(|_| is_repeat).cloned().ok_or(Refusal::WrongResponseId(expected))?;
+            self.outbox.push_whole(Event::Replied { ticket, index, reply });
+            return Ok(());
         }
         let checked: Vec<_> = call.asks.iter().map(|ask| self.check_ask(app, ask)).collect::<Result<_, _>>()?;
         if call.blacklist_add.iter().any(|name| name == "*") {
@@ -94,8 +116,53 @@ impl<const N: usize> Ledger<N> {
             self.change_ask(app, on_their_way.map(|&count| lowered(ask, count)).as_ref().unwrap_or(ask), checked);
         }
         self.change_blacklist(app, call);
-        Ok(self
-            .collect(app, Reply { app: call.app, response_id: next_response_id(expected), errors, ..Reply::default() }))
+        let reply = Reply { app: call.app, response_id: next_response_id(expected), errors, ..Reply::default() };
+        let open = OpenCall { ticket, index, app: call.app };
+        match self.apps[app].session().filter(|_| call.waits) {
+            Some(session) => {
+                session.open_call = Some((open, reply));
+                self.open_calls.push(open);
+            }
+            None => self.reply(app, open, reply),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn open_calls(&self) -> usize {
+        self.open_calls.len()
+    }
+
+    /// Between batches, answers the open calls that `is_due` picks by their place and by whether their apps have all
+    /// that they ask for. One whose attempt has ended is refused.
+    pub fn close_calls(&mut self, is_due: impl Fn((Ticket, usize), bool) -> bool) {
+        let mut calls = std::mem::take(&mut self.open_calls);
+        calls.retain(|&call| {
+            let OpenCall { ticket, index, app } = call;
+            let app = self.app_slot(app).ok();
+            let is_own = |&app: &u32| {
+                let session = self.apps[app].extras.as_ref().and_then(|extras| extras.session.as_ref());
+                session.and_then(|session| session.open_call.as_ref()).is_some_and(|(own, _)| *own == call)
+            };
+            let own = app.filter(is_own);
+            if !is_due((ticket, index), own.is_none_or(|app| self.apps[app].row.first_ask == NONE)) {
+                return true;
+            }
+            match own.and_then(|app| Some((app, self.apps[app].session()?.open_call.take()?))) {
+                Some((app, (_, reply))) => self.reply(app, call, reply),
+                None => {
+                    let reason = if app.is_some() { Refusal::AwaitingMaster } else { Refusal::UnknownApp };
+                    self.outbox.push_whole(Event::Refused { ticket, index, reason });
+                }
+            }
+            false
+        });
+        self.open_calls = calls;
+    }
+
+    fn reply(&mut self, app: u32, OpenCall { ticket, index, .. }: OpenCall, reply: Reply) {
+        let reply = self.collect(app, reply);
+        self.outbox.push_whole(Event::Replied { ticket, index, reply });
     }
 
     /// By priority, request id and size.
@@ -122,17 +189,22 @@ impl<const N: usize> Ledger<N> {
     }
 
     #[inline(never)]
-    pub(super) fn await_collection(&mut self, app: u32, grant: Grant, partition: u8, receipt: Option<Box<Places>>) {
-        let Some(session) = self.apps[app].session() else { return };
+    pub(super) fn await_collection(&mut self, ask: u32, grant: Grant, receipt: Option<Box<Places>>) {
+        let (ask, partition) = (&self.asks[ask], self.asks[ask].row.partition);
+        let (Some(session), needs) = (self.apps[ask.row.app].session(), ask.needs.clone()) else { return };
         session.granted += 1;
-        session.uncollected.insert(grant.id, Uncollected { sequence: session.granted, grant, partition, receipt });
+        session
+            .uncollected
+            .insert(grant.id, Uncollected { sequence: session.granted, grant, partition, needs, receipt });
     }
 
     fn collect(&mut self, app: u32, reply: Reply) -> Arc<Reply> {
         self.absorb_cluster_change();
         let (headroom, preemption) = (self.measure.amounts(self.headroom(app)), self.take_notice(app));
         let session = self.apps[app].session().expect("the call has opened the session");
-        let mut new: Vec<_> = std::mem::take(&mut session.uncollected).into_values().collect();
+        let mut new: Vec<_> = session.uncollected.drain().map(|(_, uncollected)| uncollected).collect();
+        // An app's next reply is as a rule like its last.
+        session.uncollected.shrink_to(new.len());
         new.sort_unstable_by_key(|uncollected| uncollected.sequence);
         let container = |grant: Grant| grant.container(self.measure.granted(self.sizes[grant.size as usize]));
         let reply = Reply {
@@ -171,17 +243,27 @@ impl<const N: usize> Ledger<N> {
     pub(super) fn report_finished(&mut self, app: u32, container: ContainerId, cause: ReleaseCause) {
         let Some(session) = self.apps[app].session() else { return };
         session.finished.push((container, cause));
-        let Some(Uncollected { grant, partition, receipt, .. }) = session.uncollected.remove(&container) else {
+        let Some(Uncollected { grant, partition, needs, receipt, .. }) = session.uncollected.remove(&container) else {
             return;
         };
         let (name, size) = (AskName::new(grant.priority, grant.request_id), self.sizes[grant.size as usize]);
-        let is_restyled =
-            |ask: u32| self.asks[ask].places.as_ref().is_some_and(|now| now.table.per_task) != grant.has_task;
+        let has_task = grant.tag == Tag::Task;
+        let is_restyled = |ask: u32| self.asks[ask].places.as_ref().is_some_and(|now| now.table.per_task) != has_task;
         if self.find_ask(app, name).is_some_and(is_restyled) {
             return;
         }
-        let mut demand = self.take_demand(app, name, grant.has_task, (size, partition));
-        match receipt {
+        let mut demand = self.take_demand(app, name, has_task, (size, partition));
+        let waiting = demand.needs.as_ref().and_then(|needs| needs.gang);
+        if let Some(gang) = needs.as_ref().and_then(|needs| needs.gang) {
+            // Members that are wanted again start together.
+            let minimum = (waiting.map_or(0, |own| own.minimum) + 1).min(Gang::MAX_MEMBERS);
+            let known = demand.needs.or(needs).map(Arc::unwrap_or_clone).unwrap_or_default();
+            (demand.needs, demand.places) =
+                (Needs { gang: Some(Gang { minimum, ..gang }), keeps_to_partition: true, ..known }.shared(), None);
+        } else if demand.count == 0 {
+            demand.needs = needs;
+        }
+        match receipt.filter(|_| waiting.is_none()) {
             // Only an ask that is gone takes the receipt's word on relaxing.
             Some(receipt) if demand.count == 0 && demand.places.is_none() => demand.places = Some(receipt),
             Some(receipt) => {

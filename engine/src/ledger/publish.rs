@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use super::Ledger;
+use crate::Request;
+use crate::places::Brief;
 use crate::slab::SlotSet;
-use crate::snapshot::{CLOSED, NodeRow, Row, Snapshot, UserRow};
+use crate::snapshot::{CLOSED, NONE, NodeRow, Row, Snapshot, UserRow};
 
 /// What has changed since the last publication. An ask stands for its app too, and an app for its user.
 #[derive(Default)]
@@ -73,19 +75,32 @@ impl<const N: usize> Ledger<N> {
 
     /// Completes a snapshot with what its rows refer to, as it is now.
     pub fn attach(&self, snapshot: &mut Snapshot<N>) {
-        let Snapshot { tree, rows, partitions, places, left, blacklists, .. } = snapshot;
+        let Snapshot { tree, rows, partitions, places, left, blacklists, briefs, descriptions, gatherings, .. } =
+            snapshot;
         *tree = Some(Arc::clone(&self.tree));
         partitions.clear();
         places.clear();
         left.clear();
         blacklists.clear();
+        briefs.clear();
+        descriptions.clear();
+        gatherings.clear();
+        for (index, partition) in (0..=u8::MAX).zip(&self.partitions) {
+            gatherings.extend(partition.gathering.as_ref().map(|own| (index, own.ask, Arc::clone(&own.nodes))));
+        }
         for row in rows {
             match *row {
                 Row::Partition(index) => {
                     let partition = &self.partitions[index as usize];
                     partitions.push((index, partition.usage.partition.clone(), partition.lent.is_some()));
                 }
-                Row::Ask(ask, row) if row.has_places => {
+                Row::Site(key, _) => {
+                    let matters = |node: &&Arc<crate::Node>| self.policy.is_set() || !node.attributes.is_empty();
+                    let node = self.topology.description(key.slot).filter(matters);
+                    descriptions.extend(node.map(|node| (key.slot, Arc::clone(node))));
+                }
+                Row::Ask(ask, row) if row.has_places || row.has_brief => {
+                    briefs.extend(self.brief(ask).map(|brief| (ask, brief)));
                     if let Some(own) = &self.asks[ask].places {
                         let start = left.len() as u32;
                         left.extend_from_slice(&own.left);
@@ -98,6 +113,20 @@ impl<const N: usize> Ledger<N> {
                 _ => {}
             }
         }
+    }
+
+    pub(super) fn brief(&self, slot: u32) -> Option<Brief> {
+        let ask = self.asks.get(self.asks.key(slot)).filter(|ask| ask.row.has_brief)?;
+        let (app, priority, request_id) = (&self.apps[ask.row.app], ask.name.priority, ask.name.request_id);
+        let (size, history) = (self.measure.granted(ask.size), app.extras.as_ref().map(|extras| &extras.gangs));
+        let master = (app.master_container != NONE).then(|| &self.containers[app.master_container]);
+        Some(Brief {
+            request: Request { app: app.id, priority, request_id, size, is_master: app.awaits_master() },
+            needs: ask.needs.clone(),
+            rest: history.map(|history| history.rest).unwrap_or_default(),
+            master: master.map(|master| (master.node, master.size)),
+            shunned: history.and_then(|history| history.shunned.clone()),
+        })
     }
 
     /// About how many rows the next publication will have.
@@ -134,7 +163,7 @@ impl<const N: usize> Ledger<N> {
     fn node_row(&self, slot: u32) -> NodeRow<N> {
         let node = &self.nodes[slot];
         let reserved_for = if node.schedulable { node.reserved_for } else { CLOSED };
-        NodeRow { slot, reserved_for, free: node.free.0.map(|amount| amount as i32) }
+        NodeRow { slot, reserved_for, free: node.free.0.map(|amount| amount.max(i32::MIN.into()) as i32) }
     }
 
     #[inline]

@@ -26,8 +26,8 @@ impl<const N: usize> Ledger<N> {
         if *grows == NONE {
             self.outbox.records.push(Record::Granted(grant));
         } else {
-            let (container, increases) = (grant.container(self.measure.amounts(*size)), self.containers.key(*grows));
-            let increase = Container { request_id: 0, increases: Some(increases.into()), ..container };
+            let (container, increases) = (grant.container(self.measure.amounts(*size)), self.container_id(*grows));
+            let increase = Container { request_id: 0, increases: Some(increases), ..container };
             self.outbox.push_whole(Event::Reserved(increase));
         }
         reservation
@@ -58,16 +58,27 @@ impl<const N: usize> Ledger<N> {
         let record = &mut self.nodes[node];
         let (ask, slot) = (std::mem::replace(&mut record.reserved_for, NONE), record.reservation);
         let AskRecord { row, user, size, .. } = &mut self.asks[ask];
+        let owner = row.app;
         row.reserved -= 1;
         self.ties_to_nodes -= 1;
         self.cluster.reserved_nodes -= 1;
         self.partitions[record.partition as usize].reserved += -*size;
         self.partitions[record.partition as usize].charge(*user, -*size);
-        let (reservation, app) = (self.containers.key(slot).into(), self.apps[row.app].id);
+        let (reservation, app) = (self.container_id(slot), self.apps[owner].id);
         self.outbox.records.push(Record::Unreserved { reservation, app, cause });
         self.erase_reservation(slot, ask);
         self.changed.nodes.insert(node);
         self.changed.asks.insert(ask);
+    }
+
+    /// Follows a change to a node: whatever waits for its room must choose again.
+    pub(super) fn drop_claims_on(&mut self, node: u32) {
+        if self.nodes[node].reserved_for != NONE {
+            self.unreserve(node, UnreserveCause::Dropped);
+        }
+        if self.nodes[node].is_kept {
+            self.end_gathering(self.nodes[node].partition, UnreserveCause::Dropped);
+        }
     }
 
     /// The node of the latest reservation of an ask that has any.
@@ -83,8 +94,12 @@ impl<const N: usize> Ledger<N> {
             self.apps[record.row.app].blacklist().is_some_and(|blacklist| blacklist.bars(address))
                 || record.places.as_ref().is_some_and(|places| places.best_claim(address, &self.topology).is_none())
         };
+        let must_disperse = self.gathering_for(ask).is_some_and(|gathering| gathering.nodes.iter().any(is_barred));
         for node in self.reserved_nodes(ask).filter(is_barred).collect::<Vec<_>>() {
             self.unreserve(node, UnreserveCause::Dropped);
+        }
+        if must_disperse {
+            self.drop_gathering_for(ask);
         }
         while self.asks[ask].row.reserved > self.asks[ask].row.count {
             self.unreserve(self.last_reserved_node(ask), UnreserveCause::Dropped);

@@ -57,7 +57,7 @@ impl<const N: usize> Ledger<N> {
         self.arrivals += 1;
         let name = AskName { kind: AskKind::Increase, priority: 0, request_id: self.arrivals };
         let partition = self.partition_towards(self.leaf_of(app), node);
-        let ask = self.put_ask(app, name, Demand { size, partition, count: 1, places: Some(places) });
+        let ask = self.put_ask(app, name, Demand { places: Some(places), ..Demand::one(size, partition) });
         self.container_notes.entry(container).or_default().increase = ask;
         let ask = &mut self.asks[ask.expect("it wants one container")];
         ask.grows = container;
@@ -73,13 +73,13 @@ impl<const N: usize> Ledger<N> {
         self.containers[slot].size = self.size_index(size);
         let notes = self.container_notes.entry(slot).or_default();
         notes.version = notes.version.wrapping_add(1);
-        let (key, app) = (self.containers.key(slot), &mut self.apps[self.containers[slot].app]);
         let (size, version) = (self.measure.granted(size), notes.version);
-        let resized = Resized { container: key.into(), app: app.id, size, version };
+        let (container, app) = (self.container_id(slot), &mut self.apps[self.containers[slot].app]);
+        let resized = Resized { container, app: app.id, size, version };
         if let Some(session) = app.session() {
             session.resized.push(resized);
         }
         self.outbox.push_whole(Event::Resized(resized));
-        key
+        self.containers.key(slot)
     }
 }

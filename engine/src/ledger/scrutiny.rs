@@ -25,9 +25,10 @@ impl<const N: usize> Ledger<N> {
 
     /// The first of a batch that would be rejected if those before it were committed. It changes nothing. Only room,
     /// limits and counts are carried from one to the next, so it may be wrong about rows or reservations.
+    /// Gangs are left out.
     pub fn first_failure(&mut self, batch: &[Proposal]) -> Option<(usize, Rejection)> {
         let mut failure = None;
-        for (index, proposal) in batch.iter().enumerate() {
+        for (index, proposal) in batch.iter().enumerate().filter(|(_, proposal)| !proposal.action.is_of_gang()) {
             let is_spent = self.asks.get(proposal.ask).is_some_and(|ask| ask.row.count == 0);
             if let Err(reason) = if is_spent { Err(Rejection::AskGone) } else { self.accept(proposal) } {
                 failure = Some((index, reason));

@@ -9,8 +9,7 @@ use crate::{AppStatus, Status};
 impl<const N: usize> Ledger<N> {
     pub(super) fn status(&mut self) -> Status {
         self.absorb_cluster_change();
-        let mut apps: Vec<u32> = self.app_slots.values().copied().collect();
-        apps.sort_unstable_by_key(|&app| self.apps[app].row.arrival);
+        let apps = self.apps_by_arrival();
         let (free, stranded) = self.free_and_stranded(&apps);
         Status {
             apps: apps.into_iter().map(|app| self.app_status(app)).collect(),

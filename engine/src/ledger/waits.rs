@@ -8,8 +8,9 @@ use foldhash::HashMap;
 use super::Ledger;
 use super::ask_list::AskRecord;
 use super::parallel::Blocker;
+use crate::places::{Brief, Muster, Rest};
 use crate::rules::{Loan, MasterLimits, ROOT, Vector};
-use crate::{AppId, Event, Wait, WaitCause};
+use crate::{AppId, Event, Refusal, Wait, WaitCause};
 
 /// A partition counts as full with one part in this many free. The rest is scraps that any busy cluster has.
 const SCRAPS: i64 = 20;
@@ -43,22 +44,59 @@ impl<const N: usize> Ledger<N> {
     pub fn explain(&mut self) {
         if !self.questions.apps.is_empty() {
             let mut apps = std::mem::take(&mut self.questions.apps);
-            let waits = apps.drain(..).filter_map(|app| self.wait_of(app)).collect();
+            let waits = apps.drain(..).filter_map(|app| self.why(app).ok()?).collect();
             self.outbox.push_whole(Event::Explained(waits));
             self.questions.apps = apps;
         }
     }
 
-    fn wait_of(&mut self, id: AppId) -> Option<Wait> {
-        let app = self.app_slot(id).ok()?;
-        let slot = self.asks_of(app).next()?;
-        let (cause, queue, used, limit) = self.limit_on(&self.asks[slot]).unwrap_or_else(|| self.lack_of_node(slot));
-        let [size, used, limit] = [self.asks[slot].size, used, limit].map(|vector| self.measure.amounts(vector));
+    pub fn why(&mut self, id: AppId) -> Result<Option<Wait>, Refusal> {
+        let Some(slot) = self.asks_of(self.app_slot(id)?).next() else { return Ok(None) };
+        let (ask, brief) = (&self.asks[slot], self.brief(slot));
+        let (size, name) = (ask.size.times(self.gang_of(slot).map_or(1, |gang| gang.minimum)), ask.name);
+        let finding = (self.limit_on_app(ask))
+            .or_else(|| Some(self.of_partition(self.unmet_need(slot, brief.as_ref()?)?, ask)))
+            .or_else(|| self.limit_on(ask, size));
+        let (cause, queue, used, limit) = finding.unwrap_or_else(|| self.lack_of_node(slot, brief.as_ref()));
+        let [size, used, limit] = [size, used, limit].map(|vector| self.measure.amounts(vector));
         let partition = self.partitions[self.asks[slot].row.partition as usize].usage.partition.clone();
-        Some(Wait { app: id, cause, queue: self.tree[queue as usize].path.clone(), partition, size, used, limit })
+        let (queue, priority, request_id) = (self.tree[queue as usize].path.clone(), name.priority, name.request_id);
+        Ok(Some(Wait { app: id, priority, request_id, cause, queue, partition, size, used, limit }))
     }
 
-    fn limit_on(&self, ask: &AskRecord<N>) -> Option<Finding<N>> {
+    /// The nodes that an ask's partition, blacklist, needs and policy leave it.
+    fn nodes_for(&self, slot: u32, brief: &Brief) -> impl Iterator<Item = u32> {
+        let ask = &self.asks[slot];
+        (0..self.nodes.slots()).filter(move |&node| {
+            let record = &self.nodes[node];
+            record.schedulable
+                && record.partition == ask.row.partition
+                && self.accept_site(ask, node).is_ok()
+                && brief.allows(node, &self.topology, &self.policy)
+        })
+    }
+
+    /// Whether a gang would start if all else had ended.
+    pub(super) fn could_ever_start(&self, slot: u32, brief: &Brief) -> bool {
+        let (ask, members) = (&self.asks[slot], brief.gang().map_or(1, |gang| gang.minimum));
+        self.partitions[ask.row.partition as usize].usage.could_ever_take(ask.leaf, ask.size.times(members))
+            && Muster::default().when_empty(brief, (ask.size, &self.sizes), &self.topology, self.nodes_for(slot, brief))
+    }
+
+    fn unmet_need(&self, slot: u32, brief: &Brief) -> Option<WaitCause> {
+        if self.nodes_for(slot, brief).next().is_none() {
+            return (self.measure.total != Vector::ZERO).then_some(WaitCause::NoNodeMatches);
+        }
+        let members = brief.gang()?.minimum;
+        match () {
+            () if self.gathering_for(slot).is_some() => Some(WaitCause::GangGathering(members)),
+            () if !self.could_ever_start(slot, brief) => Some(WaitCause::GangTooLarge(members)),
+            () => (brief.rest != Rest::None).then_some(WaitCause::GangResting(members)),
+        }
+    }
+
+    /// What binds whatever the app asks for.
+    fn limit_on_app(&self, ask: &AskRecord<N>) -> Option<Finding<N>> {
         let (app, usage) = (&self.apps[ask.row.app], &self.partitions[ask.row.partition as usize].usage);
         let (total, of_partition) = (usage.measure.total, |cause| Some(self.of_partition(cause, ask)));
         if self.held {
@@ -80,17 +118,18 @@ impl<const N: usize> Ledger<N> {
         }
         let (is_closed, is_apart) =
             (usage.queues[ask.leaf as usize].maximum == Vector::ZERO, !usage.partition.is_empty());
-        if (is_closed && is_apart) || (total == Vector::ZERO && self.measure.total != Vector::ZERO) {
-            return of_partition(WaitCause::PartitionClosed);
-        }
-        let is_all_taken = !ask.size.fits(total - usage.queues[ROOT as usize].used);
+        let is_shut_out = (is_closed && is_apart) || (total == Vector::ZERO && self.measure.total != Vector::ZERO);
+        of_partition(WaitCause::PartitionClosed).filter(|_| is_shut_out)
+    }
+
+    fn limit_on(&self, ask: &AskRecord<N>, size: Vector<N>) -> Option<Finding<N>> {
+        let usage = &self.partitions[ask.row.partition as usize].usage;
+        let is_all_taken = !size.fits(usage.measure.total - usage.queues[ROOT as usize].used);
         if (is_all_taken && self.is_full_for(ask)) || ask.row.reserved == ask.row.count {
             return None;
         }
-        // A maximum as large as the partition says nothing of its own.
-        let mut accounts = self.tree.lineage(ask.leaf as usize).map(|queue| (queue as u32, &usage.queues[queue]));
-        let passes = |used: Vector<N>, most: Vector<N>| (0..N).any(|i| most.0[i] < total.0[i].min(used.0[i]));
-        if let Some((queue, own)) = accounts.find(|(_, own)| passes(own.used + ask.size, own.maximum)) {
+        if let Some(queue) = usage.binding_maximum(ask.leaf, size) {
+            let own = &usage.queues[queue as usize];
             return Some((WaitCause::QueueMaximum, queue, own.used, own.maximum));
         }
         let limit = usage.exceeded_user_limit(ask.user)?;
@@ -112,10 +151,13 @@ impl<const N: usize> Ledger<N> {
         })
     }
 
-    fn lack_of_node(&mut self, slot: u32) -> Finding<N> {
+    fn lack_of_node(&mut self, slot: u32, brief: Option<&Brief>) -> Finding<N> {
         let (ask, partitions) = (&self.asks[slot], 0..self.partitions.len() as u8);
         let (row, size) = (ask.row, ask.size);
+        let is_another_gathering = self.partitions[row.partition as usize].gathering.is_some();
+        let members = self.gang_of(slot).map(|gang| gang.minimum).filter(|_| is_another_gathering);
         let cause = match () {
+            () if members.is_some() => WaitCause::GangAwaitsTurn(members.unwrap_or_default()),
             () if row.patience.is_waiting => WaitCause::LocalityDelay,
             () if row.patience.loan == Loan::Awaited => WaitCause::PartitionFull,
             () if self.is_full_for(ask) => match partitions.into_iter().all(|other| self.is_full(other, size)) {
@@ -123,7 +165,7 @@ impl<const N: usize> Ledger<N> {
                 false => WaitCause::PartitionFull,
             },
             () if row.reserved > 0 => WaitCause::NoNodeFits,
-            () if self.are_open_nodes_reserved() || self.has_node_for(slot) => WaitCause::BehindAnotherAsk,
+            () if self.are_open_nodes_reserved() || self.has_node_for(slot, brief) => WaitCause::BehindAnotherAsk,
             () => WaitCause::NoNodeFits,
         };
         self.of_partition(cause, &self.asks[slot])
@@ -155,7 +197,7 @@ impl<const N: usize> Ledger<N> {
     }
 
     /// Whether a node that it may use has room, reserved or not. A size that had none looks only at what has changed.
-    fn has_node_for(&mut self, slot: u32) -> bool {
+    fn has_node_for(&mut self, slot: u32, brief: Option<&Brief>) -> bool {
         let AskRecord { row, size, places, .. } = &self.asks[slot];
         let blacklist = self.apps[row.app].blacklist();
         let has_room = |&slot: &u32| {
@@ -171,6 +213,7 @@ impl<const N: usize> Ledger<N> {
         let is_allowed = |node| {
             let address = self.topology.address(node);
             blacklist.is_none_or(|blacklist| !blacklist.bars(address))
+                && brief.is_none_or(|brief| brief.allows(node, &self.topology, &self.policy))
                 && places.as_ref().is_none_or(|places| places.best_claim(address, &self.topology).is_some())
         };
         has_any && (0..self.nodes.slots()).filter(has_room).any(is_allowed)

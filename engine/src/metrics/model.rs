@@ -7,6 +7,7 @@ use super::{Metrics, Series, Work};
 /// The costs under [`Driver::Modelled`](crate::Driver::Modelled).
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct CostModel {
     /// Whether each step also costs what it really takes on the one thread that runs them all.
     pub measures: bool,

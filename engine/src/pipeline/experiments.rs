@@ -5,6 +5,7 @@ use std::time::Duration;
 /// Rival designs and added costs, for a profiler. No limit is ever passed under them, but strict order may be lost.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Experiments {
     /// Rejects a proposal whose node another has changed since its snapshot, even if it still fits.
     pub validate_by_version: bool,

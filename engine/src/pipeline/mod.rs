@@ -2,6 +2,7 @@
 
 mod committer;
 mod crew;
+mod desk;
 mod division;
 mod experiments;
 mod journal;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use committer::Committer;
+pub use desk::{Answer, Question};
 pub use experiments::Experiments;
 pub use port::{CallerPort, CommandPort};
 pub use worker::Worker;
@@ -25,8 +27,9 @@ pub use worker::Worker;
 use crate::ledger::Ledger;
 use crate::metrics::{COMMITTER, Meters, Probe};
 use crate::planner::Planner;
+use crate::recording::Recorder;
 use crate::sync::Doorbell;
-use crate::{CostModel, Profiling, QueueTree};
+use crate::{CostModel, Policy, Profiling, QueueTree};
 
 /// What ends a locality delay.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +43,7 @@ pub enum Timing {
 }
 
 /// The shape of a pipeline.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Layout {
     pub workers: usize,
     /// Proposals in one push of an undivided round.
@@ -59,6 +62,8 @@ pub struct Layout {
     pub profiling: Profiling,
     pub experiments: Experiments,
     pub model: Option<CostModel>,
+    pub policy: Policy,
+    pub epoch: u16,
 }
 
 impl Default for Layout {
@@ -75,6 +80,8 @@ impl Default for Layout {
             profiling: Profiling::Counters,
             experiments: Experiments::default(),
             model: None,
+            policy: Policy::default(),
+            epoch: 0,
         }
     }
 }
@@ -88,11 +95,16 @@ pub struct Pipeline<const N: usize> {
 
 impl<const N: usize> Pipeline<N> {
     pub fn new(tree: &Arc<QueueTree>, layout: Layout) -> Self {
+        Self::recorded(tree, layout, None)
+    }
+
+    pub(crate) fn recorded(tree: &Arc<QueueTree>, layout: Layout, mut recorder: Option<Recorder>) -> Self {
         let bell = Arc::new(Doorbell::default());
         let meters = Arc::new(Meters::new(layout.workers, layout.profiling, layout.model));
         let hire = |_| {
             let (committer_end, worker_end) = link::link(Arc::clone(&bell), layout.queue_capacity);
-            (committer_end, worker::Hand::new(Planner::new(Arc::clone(tree)), worker_end, layout.experiments))
+            let planner = Planner::new(Arc::clone(tree)).with_policy(layout.policy.clone());
+            (committer_end, worker::Hand::new(planner, worker_end, layout.experiments))
         };
         let (links, mut hands): (Vec<_>, Vec<_>) = (0..=layout.workers).map(hire).unzip();
         let standby = hands.remove(layout.workers);
@@ -100,9 +112,10 @@ impl<const N: usize> Pipeline<N> {
             .zip(hands)
             .map(|(thread, hand)| Worker { hand, probe: Probe::new(&meters, thread) })
             .collect();
-        let (port, caller) = port::ports(bell, &layout, Arc::clone(tree), &meters);
+        let (port, caller) = port::ports(bell, &layout, Arc::clone(tree), &meters, recorder.is_some());
+        recorder.iter_mut().for_each(|recorder| recorder.engine_failure = Arc::clone(&caller.commands.failure));
         let crew = crew::Crew::new(links, standby, &layout, Probe::new(&meters, COMMITTER));
-        let committer = Committer::new(Ledger::new(Arc::clone(tree)), crew, port, layout);
+        let committer = Committer::new(Ledger::new(Arc::clone(tree)), crew, port, recorder, layout);
         Self { committer, workers, caller }
     }
 }

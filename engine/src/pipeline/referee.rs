@@ -98,13 +98,40 @@ impl Referee {
         tallies.into_iter().for_each(|tallies| self.count(ledger, proposal, source, verdict, tallies));
         verdict?;
         probe.spend(self.experiments.commit_cost, 1);
+        self.note_change(proposal, source);
+        Ok(())
+    }
+
+    pub fn commit_gang<const N: usize>(
+        &mut self,
+        ledger: &mut Ledger<N>,
+        group: &[Proposal],
+        source: Source,
+        probe: &mut Probe,
+        tallies: Option<&mut Tallies>,
+    ) -> Result<(), Rejection> {
+        self.tick += 1;
+        let verdict =
+            group.iter().try_for_each(|own| self.check_version(own, source)).and_then(|()| ledger.commit_gang(group));
+        if let Some(tallies) = tallies {
+            group.iter().for_each(|member| self.count(ledger, member, source, verdict, tallies));
+        }
+        let ages = if verdict.is_ok() { Series::AgeAccepted } else { Series::AgeRejected };
+        probe.record(ages, probe.since(source.cut_ns), group.len());
+        verdict?;
+        probe.spend(self.experiments.commit_cost, group.len());
+        group.iter().for_each(|member| self.note_change(member, source));
+        Ok(())
+    }
+
+    #[inline]
+    fn note_change(&mut self, proposal: &Proposal, source: Source) {
         if self.keeps_changes {
             *entry(&mut self.asks, proposal.ask.slot) = Change(source.rival, self.tick);
             if proposal.node.slot != NONE {
                 *entry(&mut self.nodes, proposal.node.slot) = Change(source.rival, self.tick);
             }
         }
-        Ok(())
     }
 
     #[inline(never)]

@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use super::crew::Crew;
 use super::link::{End, Pace};
-use super::referee::Referee;
+use super::referee::{Referee, Source};
 use super::seat::{Next, Seat};
 use crate::ledger::Ledger;
 use crate::metrics::{Probe, Tallies};
 use crate::planner::{Halt, Lane};
 use crate::rules::QueueKey;
-use crate::snapshot::Proposal;
+use crate::snapshot::{Action, Proposal};
 use crate::{Profiling, Rejection, Series, Work};
 
 /// Stands for a next key that is not known yet. Being lowest, it gets its lane looked at first.
@@ -156,6 +156,10 @@ impl Round {
                 }
             };
             let (accepted, verdict) = match crew.referee.as_deref_mut() {
+                referee if proposals[0].action.is_of_gang() => {
+                    let referee = referee.map(|referee| (referee, source, &mut *probe, tallies.as_deref_mut()));
+                    commit_gang(runner_up, proposals, ledger, referee)
+                }
                 None => commit_unwatched(runner_up, proposals, ledger),
                 Some(referee) => {
                     let commit =
@@ -166,7 +170,7 @@ impl Round {
                     (accepted, verdict)
                 }
             };
-            let taken = accepted + usize::from(verdict.is_err());
+            let taken = accepted + if verdict.is_err() { request_length(&proposals[accepted..]) } else { 0 };
             proposals[accepted..taken].iter().for_each(|rejected| ledger.touch(rejected));
             self.next_keys[index] = proposals.get(taken).map_or(UNSEEN, |next| next.order);
             if let Some(last) = proposals[..accepted].iter().rfind(|proposal| proposal.moves_cursor()) {
@@ -181,7 +185,7 @@ impl Round {
                 // Planned again on the same state, it would be rejected again for ever.
                 let is_outdated = self.stale || self.is_race || reason == Rejection::NodeChanged;
                 assert!(is_outdated, "a proposal planned on the present state was rejected: {reason:?}");
-                ledger.outbox.stats.reject(reason, 1);
+                ledger.outbox.stats.reject(reason, taken - accepted);
                 if !self.is_race {
                     return Progress::Cut;
                 }
@@ -229,16 +233,38 @@ impl Round {
     }
 }
 
-/// Commits in order, up to a key or to the first rejection. Returns how many were accepted.
+/// Commits in order, up to a key, a gang or the first rejection. Returns how many were accepted.
 #[inline(always)]
 fn commit_up_to(
     last: QueueKey,
     proposals: &[Proposal],
     mut commit: impl FnMut(&Proposal) -> Result<(), Rejection>,
 ) -> (usize, Result<(), Rejection>) {
-    let (mut due, mut accepted) = (proposals.iter().take_while(|proposal| proposal.order <= last), 0);
+    let (mut due, mut accepted) = (proposals.iter().take_while(|own| own.order <= last && !own.action.is_of_gang()), 0);
     let verdict = due.try_for_each(|proposal| commit(proposal).map(|()| accepted += 1));
     (accepted, verdict)
+}
+
+/// How many proposals the first commit request has.
+fn request_length(proposals: &[Proposal]) -> usize {
+    1 + proposals[1..].iter().take_while(|proposal| proposal.action == Action::Member).count()
+}
+
+/// Commits the gang that comes first, if it is due.
+#[inline(never)]
+fn commit_gang<const N: usize>(
+    last: QueueKey,
+    proposals: &[Proposal],
+    ledger: &mut Ledger<N>,
+    referee: Option<(&mut Referee, Source, &mut Probe, Option<&mut Tallies>)>,
+) -> (usize, Result<(), Rejection>) {
+    let group = &proposals[..request_length(proposals)];
+    let verdict = match referee {
+        _ if group[0].order > last => return (0, Ok(())),
+        Some((referee, source, probe, tallies)) => referee.commit_gang(ledger, group, source, probe, tallies),
+        None => ledger.commit_gang(group),
+    };
+    (if verdict.is_ok() { group.len() } else { 0 }, verdict)
 }
 
 /// The hottest loop, kept apart so that the referee's code costs it no registers.

@@ -97,9 +97,10 @@ impl<const N: usize> Hand<N> {
     /// Plans one batch, and says why it is the last if it is.
     fn plan(&mut self) -> Option<End> {
         let limit = self.job.pace.budget.min(self.job.pace.batch_size as u64);
-        self.job.pace.budget -= limit;
         // `stop` is read after planning, so that a steady stream of commands cannot keep every job from placing.
-        match self.planner.plan(&mut self.planned, limit as usize) {
+        let outcome = self.planner.plan(&mut self.planned, limit as usize);
+        self.job.pace.budget = self.job.pace.budget.saturating_sub(self.planned.len() as u64);
+        match outcome {
             Err(halt) => Some(End::Halted(halt)),
             Ok(()) => (self.job.pace.budget == 0 || self.link.is_told_to_stop()).then_some(End::Stopped),
         }

@@ -3,12 +3,16 @@
 //! Both styles are a table of words that only commands change, which the ledger and the planners share, and a short
 //! private vector of what is left. So a placement copies no table, and a snapshot copies only that vector.
 
+mod muster;
+mod needs;
 mod rows;
 mod tasks;
 mod topology;
 
 use std::sync::Arc;
 
+pub use muster::Muster;
+pub use needs::{Brief, Needs, Rest};
 pub use rows::{CountedRow, RowScratch};
 pub use topology::{Address, Site, Topology};
 

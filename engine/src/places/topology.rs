@@ -1,5 +1,8 @@
 //! Where the nodes are. A location is a small integer for a name; it is a host or a rack as the nodes make it so.
 
+use std::sync::Arc;
+
+use crate::Node;
 use crate::rules::Vector;
 use crate::snapshot::{NONE, entry};
 
@@ -35,6 +38,8 @@ impl Default for Host {
 pub struct Topology<const N: usize> {
     /// By node slot.
     pub sites: Vec<Site<N>>,
+    /// By node slot. A planner has only those that a requirement or a policy could tell apart.
+    descriptions: Vec<Option<Arc<Node>>>,
     /// By location.
     hosts: Vec<Host>,
 }
@@ -51,6 +56,17 @@ impl<const N: usize> Topology<N> {
             *entry(&mut self.hosts, site.address.host) = Host { node, rack: site.address.rack };
         }
         old
+    }
+
+    pub fn describe(&mut self, node: u32, description: Option<Arc<Node>>) {
+        if description.is_some() || (node as usize) < self.descriptions.len() {
+            *entry(&mut self.descriptions, node) = description;
+        }
+    }
+
+    #[inline]
+    pub fn description(&self, node: u32) -> Option<&Arc<Node>> {
+        self.descriptions.get(node as usize)?.as_ref()
     }
 
     #[inline]

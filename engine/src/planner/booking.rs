@@ -50,6 +50,7 @@ impl<const N: usize> Planner<N> {
             }
             Action::AwaitLocality => ask.patience.is_waiting = true,
             Action::AwaitLoan => ask.patience.loan = Loan::Awaited,
+            Action::Start | Action::Gather | Action::Member => unreachable!("a gang is booked whole"),
         }
         let is_spent = view.asks[subject.ask as usize].count == 0;
         let refiles = is_spent || gives_up != NONE || !view.config.continue_looking;
@@ -59,6 +60,20 @@ impl<const N: usize> Planner<N> {
         if gives_up != NONE {
             self.wake_pools();
         }
+    }
+
+    /// Books the members of the view's subject.
+    pub(super) fn book_gang(&mut self, members: &[Proposal], partition: u8) {
+        let (subject, view) = (self.view.subject, &mut self.view);
+        for member in members {
+            view.proposal = *member;
+            view.allocate(partition);
+        }
+        view.note_gang_started(subject.ask, members[0].node.slot);
+        let stops_asking = view.asks[subject.ask as usize].count == 0 && view.pass_spent_asks(subject.app);
+        let subject = Subject { size: subject.size.times(members.len() as u32), ..subject };
+        let booking = Booking { subject, partition: Some(partition), refiles: true, stops_asking };
+        self.pools.iter_mut().for_each(|pool| pool.follow(&self.view, &booking));
     }
 
     #[inline(never)]

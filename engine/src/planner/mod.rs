@@ -7,6 +7,7 @@
 
 mod booking;
 mod closeness;
+mod gangs;
 mod pool;
 mod refresh;
 mod view;
@@ -18,9 +19,9 @@ use pool::Pool;
 pub use view::SHARD_NODES;
 use view::View;
 
-use crate::QueueTree;
 use crate::slab::SlotSet;
 use crate::snapshot::{Proposal, Snapshot};
+use crate::{Policy, QueueTree};
 
 /// The part of the work that one planner does.
 #[derive(Clone, Debug, Default)]
@@ -38,7 +39,8 @@ pub struct Lane {
 pub enum Halt {
     /// The rules allow nothing more in its lane.
     Exhausted,
-    /// The next decision depends on other lanes: its home is full, or a queue is short of headroom.
+    /// The next decision depends on other lanes: its home is full, or a queue is short of headroom. Or else on
+    /// what the committer makes of a gathering.
     Contended,
 }
 
@@ -58,6 +60,12 @@ impl<const N: usize> Planner<N> {
         planner
     }
 
+    #[must_use]
+    pub fn with_policy(mut self, policy: Policy) -> Self {
+        self.view.policy = policy;
+        self
+    }
+
     /// Catches up with a snapshot and takes on a lane.
     pub fn begin(&mut self, snapshot: &Snapshot<N>, lane: &Lane) {
         self.refresh(snapshot);
@@ -65,12 +73,22 @@ impl<const N: usize> Planner<N> {
         self.pools.iter_mut().for_each(|pool| pool.take_lane(&self.view, lane));
     }
 
-    /// Adds proposals until there are `limit`, or says why there are no more.
+    /// Adds proposals until there are `limit`, or more to complete a gang; or says why there are no more.
     pub fn plan(&mut self, proposals: &mut Vec<Proposal>, limit: usize) -> Result<(), Halt> {
+        if limit > 0 {
+            self.propose_gathered(proposals)?;
+        }
         while proposals.len() < limit {
-            self.find_proposal()?;
-            self.book();
-            proposals.push(self.view.proposal);
+            if let Err(halt) = self.find_proposal() {
+                // A trade may have freed a node since.
+                return self.propose_gathered(proposals).and(Err(halt));
+            }
+            if self.view.proposal.action.is_of_gang() {
+                self.propose_gang(proposals)?;
+            } else {
+                self.book();
+                proposals.push(self.view.proposal);
+            }
         }
         Ok(())
     }

@@ -18,7 +18,7 @@ impl<const N: usize> Planner<N> {
                 self.open_partition(name.clone(), *lends);
             }
         }
-        let mut resized = false;
+        let (mut resized, gang_revision) = (false, self.view.gangs.revision);
         for row in &snapshot.rows {
             match *row {
                 Row::Ask(slot, ask) => self.view.set_ask(slot, ask),
@@ -41,12 +41,15 @@ impl<const N: usize> Planner<N> {
                 Row::Partition(_) => {}
             }
         }
+        self.view.set_gatherings(snapshot);
         snapshot.nodes.iter().for_each(|node| self.view.set_node(node));
         // Rows refer to each other, so the order is mended only once all are in.
         self.view.attach(snapshot);
         if resized {
             let cluster = self.view.partitions.iter().map(|partition| partition.total).sum();
             self.pools.iter_mut().for_each(|pool| pool.resize(&self.view, cluster));
+        } else if self.view.gangs.have_been_asked_for && self.view.gangs.revision != gang_revision {
+            self.pools.iter_mut().for_each(|pool| pool.wake_leaves(&self.view));
         }
         while let Some(app) = self.changed_apps.pop() {
             self.pools.iter_mut().for_each(|pool| pool.refile(&self.view, app));

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::places::{Places, Topology};
+use crate::places::{Brief, Places, Topology};
 use crate::rules::{Usage, Vector};
 use crate::snapshot::{AppRow, Blacklist, Key};
-use crate::{Config, Name, QueueTree};
+use crate::{Config, GangId, Name, Policy, QueueTree};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -49,11 +49,22 @@ pub struct AppEntry<const N: usize> {
 pub struct AskEntry<const N: usize> {
     pub app: u32,
     pub size: Vector<N>,
+    /// 0 for a gang that no room is to be made for.
     pub count: u32,
     pub reserved: u32,
     pub partition: u8,
     /// Only with the detail, and only if they rule out some nodes.
     pub places: Option<Box<Places>>,
+    pub brief: Option<Box<Brief>>,
+}
+
+pub struct GatheringEntry<const N: usize> {
+    /// Its ask's, and the index of that.
+    pub key: Key,
+    pub ask: usize,
+    /// In order.
+    pub nodes: Arc<[u32]>,
+    pub total: Vector<N>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,6 +87,7 @@ pub struct ContainerEntry<const N: usize> {
     /// How many containers were made after it.
     pub age: u32,
     pub is_borrowed: bool,
+    pub gang: Option<GangId>,
     pub mark: Option<Mark>,
 }
 
@@ -105,6 +117,8 @@ pub struct Census<const N: usize> {
     pub purpose: Purpose,
     pub now: Duration,
     pub tree: Arc<QueueTree>,
+    pub policy: Policy,
+    pub gatherings: Vec<GatheringEntry<N>>,
     /// Each with whether it lends.
     pub partitions: Vec<(Usage<N>, bool)>,
     pub apps: Vec<AppEntry<N>>,
@@ -130,7 +144,7 @@ impl<const N: usize> Census<N> {
         // Far above any cluster, and low enough to be added up.
         let most = Vector([1 << 52; N]);
         self.asks_of(app, partition).fold(Default::default(), |(pending, reserved), (_, ask)| {
-            let times = |count: u32| ask.size.map(|amount| amount * i64::from(count)).each_min(most);
+            let times = |count: u32| ask.size.times(count).each_min(most);
             ((pending + times(ask.count)).each_min(most), reserved + times(ask.reserved))
         })
     }
@@ -146,9 +160,11 @@ pub enum Step {
     /// The container is killable, and its room is needed.
     Reap,
     Unreserve,
+    /// It ends a gathering, and names its ask in place of a container.
+    Disperse,
 }
 
-/// A commit request for one step against one container or reservation.
+/// A commit request for one step against one container or reservation, or a whole gang.
 #[derive(Clone, Copy, Debug)]
 pub struct Eviction {
     pub container: Key,

@@ -44,6 +44,7 @@ impl<const N: usize> Round<'_, N> {
         entry.schedulable
             && entry.partition == ask.partition
             && blacklist.as_ref().is_none_or(|blacklist| !blacklist.bars(address))
+            && ask.brief.as_ref().is_none_or(|brief| brief.allows(node as u32, topology, &self.census.policy))
             && ask.places.as_ref().is_none_or(|places| places.best_claim(address, topology).is_some())
     }
 
@@ -143,6 +144,9 @@ impl<const N: usize> Fitter<'_, '_, N> {
             let lineage = census.tree.lineage(container.leaf as usize);
             lineage.for_each(|queue| *self.growth.entry(queue).or_default() -= victim.size);
             self.stock.take(victim);
+            // The rest of its gang goes too, though that room is not counted on until the next round.
+            let others = round.with_its_gang(&(victim.index as usize)).to_vec();
+            others.into_iter().for_each(|other| self.stock.take_along(victim, other, round.container(other).size));
         }
         let (ask, node) = (&census.asks[index], &mut round.nodes[node]);
         (node.free, node.reservation) = (node.free - ask.size, None);

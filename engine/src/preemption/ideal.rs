@@ -261,6 +261,22 @@ impl<'a, const N: usize> Accounts<'a, N> {
         }
     }
 
+    /// Whether a leaf is under its guarantee, and wants more.
+    pub fn is_starved(&self, leaf: usize) -> bool {
+        let account = &self.queues[leaf];
+        account.pending != Vector::ZERO && self.usage.cluster.compare(account.used, account.guarantee).is_lt()
+    }
+
+    /// Takes what is provided for out of a leaf's demand.
+    pub fn forget_demand(&mut self, leaf: usize, amount: Vector<N>) {
+        let own = &self.queues[leaf];
+        let (pending, unreserved) = (amount.each_min(own.pending), amount.each_min(own.unreserved_pending));
+        for queue in self.census.tree.lineage(leaf) {
+            self.queues[queue].pending -= pending;
+            self.queues[queue].unreserved_pending -= unreserved;
+        }
+    }
+
     pub fn note_chosen(&mut self, leaf: usize, size: Vector<N>) {
         self.census.tree.lineage(leaf).for_each(|queue| self.queues[queue].leaving += size);
     }

@@ -83,7 +83,7 @@ impl<const N: usize> Round<'_, N> {
 
     /// Chooses a container if it fits the budget and brings its partition's target nearer.
     pub(super) fn try_to_take(&mut self, index: usize, targets: &mut Targets<N>, terms: Terms) -> bool {
-        let container @ &ContainerEntry { size, partition, role, .. } = self.container(index);
+        let container @ &ContainerEntry { size, partition, role, gang, .. } = self.container(index);
         let slot = &mut targets.by_partition[partition as usize];
         let Some(target) = slot.filter(|_| !self.is_chosen[index] && size.fits(self.budget)) else { return false };
         let is_open = |amount: Vector<N>| amount.each_max(Vector::ZERO);
@@ -91,13 +91,14 @@ impl<const N: usize> Round<'_, N> {
             true => self.cluster.counted(target).all(|amount| amount > 0),
             false => self.cluster.compare(is_open(target - size), is_open(target)).is_lt(),
         };
-        let may_be_futile = helps && terms.is_of_excess && role != Role::Reservation;
+        let may_be_futile = helps && terms.is_of_excess && role != Role::Reservation && gang.is_none();
         // Hadoop takes such a container, and so kills for ever when guarantees are not whole containers.
         if may_be_futile && self.accounts[partition as usize].would_win_back(container) {
             *slot = None;
             return false;
         }
         if helps {
+            let size: Vector<N> = self.with_its_gang(&index).iter().map(|&member| self.container(member).size).sum();
             *slot = Some(target - size).filter(|&left| self.is_positive(left));
             self.budget -= size;
             self.choose(&[index], terms);

@@ -6,6 +6,7 @@ mod by_priority;
 mod census;
 mod claims;
 mod fit;
+mod gangs;
 mod ideal;
 mod in_order;
 mod reserved;
@@ -42,6 +43,7 @@ struct Round<'a, const N: usize> {
     budget: Vector<N>,
     /// By container.
     is_chosen: Vec<bool>,
+    rosters: gangs::Rosters,
     /// The nodes as they will be, as far as room has been made for particular asks.
     nodes: Vec<NodeEntry<N>>,
     evictions: Vec<Eviction>,
@@ -62,9 +64,10 @@ impl<const N: usize> Census<N> {
             evictions,
             is_unfinished,
         };
+        let evictions = if self.purpose == Purpose::Round { self.dispersals(&accounts) } else { Vec::new() };
         let Some(detail) = &self.detail else {
             let leaves = self.possible_victims(&mut accounts, budget);
-            return if leaves.is_empty() { planned(Vec::new(), false) } else { Findings::NeedsContainers(leaves) };
+            return if leaves.is_empty() { planned(evictions, false) } else { Findings::NeedsContainers(leaves) };
         };
         let mut round = Round {
             census: self,
@@ -76,7 +79,8 @@ impl<const N: usize> Census<N> {
             budget,
             is_chosen: vec![false; detail.containers.len()],
             nodes: detail.nodes.clone(),
-            evictions: Vec::new(),
+            rosters: gangs::rosters(&detail.containers),
+            evictions,
             is_unfinished: false,
         };
         match self.purpose {
@@ -90,7 +94,7 @@ impl<const N: usize> Census<N> {
     fn possible_victims(&self, accounts: &mut [Accounts<'_, N>], budget: Vector<N>) -> Vec<crate::Name> {
         let (settings, queues) = (&self.tree.config().preemption, self.tree.queues());
         let by_priority = settings.by_priority.is_some() && self.asks.iter().any(|ask| ask.reserved > 0);
-        let mut is_wanted = vec![by_priority; queues.len()];
+        let mut is_wanted = vec![by_priority || self.claiming_gatherings().next().is_some(); queues.len()];
         for accounts in accounts {
             for aim in aims(settings) {
                 accounts.assign(aim, budget);
@@ -129,6 +133,7 @@ fn aims(settings: &Preemption) -> impl Iterator<Item = Aim> {
 
 impl<'a, const N: usize> Round<'a, N> {
     fn select(&mut self) {
+        self.select_for_gatherings();
         if let Some(settings) = &self.settings.by_priority {
             self.select_by_priority(settings);
         }
@@ -187,22 +192,32 @@ impl<'a, const N: usize> Round<'a, N> {
     /// Chooses containers and reservations that go together: none ends before all have had their warning and their wait.
     /// Returns whether they end now.
     fn choose(&mut self, group: &[usize], Terms { wait, is_of_excess }: Terms) -> bool {
+        let mut gangs = foldhash::HashSet::default();
+        // One eviction stands for a whole gang.
+        let is_first = |&&index: &&usize| {
+            let container = self.container(index);
+            container.gang.is_none_or(|gang| !self.is_chosen[index] && gangs.insert((container.app, gang)))
+        };
+        let firsts = Vec::from_iter(group.iter().filter(is_first).copied());
+        let group = Vec::from_iter(firsts.iter().flat_map(|index| self.with_its_gang(index)).copied());
         let (containers, now) = (|| group.iter().map(|&index| &self.detail.containers[index]), self.census.now);
         let has_waited = |mark: Mark| mark.since.saturating_add(wait) <= now;
         let is_ripe = self.settings.mode != PreemptionMode::Observe
             && containers()
                 .all(|container| container.role == Role::Reservation || container.mark.is_some_and(has_waited));
-        for container in containers() {
+        for index in &firsts {
+            let container = self.container(*index);
+            let lacks_warning = self.with_its_gang(index).iter().any(|&own| self.container(own).mark.is_none());
             let step = match (container.role, is_ripe) {
                 (Role::Reservation, true) => Step::Unreserve,
                 (_, true) if self.census.purpose == Purpose::Reap => Step::Reap,
                 (_, true) => Step::Kill { wait },
-                (Role::Task | Role::Master, false) if container.mark.is_none() => Step::Warn,
+                (Role::Task | Role::Master, false) if lacks_warning => Step::Warn,
                 _ => continue,
             };
             self.evictions.push(Eviction { container: container.key, step, is_of_excess });
         }
-        for &index in group {
+        for &index in &group {
             let container = self.container(index);
             self.accounts[container.partition as usize].note_chosen(container.leaf as usize, container.size);
             self.is_chosen[index] = true;

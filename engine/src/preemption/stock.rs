@@ -92,12 +92,19 @@ impl<'a, const N: usize> Stock<'a, N> {
     }
 
     pub fn take(&mut self, victim: &Victim<N>) {
-        self.is_taken[victim.index as usize] = true;
+        if std::mem::replace(&mut self.is_taken[victim.index as usize], true) {
+            return;
+        }
         let is_used_up = |purse: &mut Purse<N>| {
             (purse.pace, purse.holds) = (purse.pace - victim.size, purse.holds - victim.size);
             self.cluster.compare(purse.pace, Vector::ZERO).is_le()
         };
         self.open_purses -= usize::from(self.purses[victim.purse as usize].take_if(is_used_up).is_some());
+    }
+
+    /// Takes another container of a victim's owner.
+    pub fn take_along(&mut self, victim: &Victim<N>, index: usize, size: Vector<N>) {
+        self.take(&Victim { index: index as u32, size, ..*victim });
     }
 
     fn may_take(&self, victim: &Victim<N>, along_with: &[Victim<N>]) -> bool {

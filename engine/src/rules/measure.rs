@@ -58,7 +58,7 @@ impl<const N: usize> Measure<N> {
 
     /// The same amounts, as callers see them.
     pub fn amounts(&self, amounts: Vector<N>) -> Resource {
-        Resource::from_fn(|i| amounts.0.get(i).copied().unwrap_or(0))
+        amounts.into()
     }
 
     /// A container's size as its owner is told it.

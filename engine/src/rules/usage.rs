@@ -135,6 +135,20 @@ impl<const N: usize> Usage<N> {
         }
     }
 
+    /// The lowest queue from the leaf up that `amount` would take past a maximum of its own. One as large as the
+    /// partition says nothing of its own.
+    pub fn binding_maximum(&self, leaf: u32, amount: Vector<N>) -> Option<u32> {
+        let passes = |own: &QueueAccount<N>| {
+            (0..N).any(|i| own.maximum.0[i] < self.measure.total.0[i].min(own.used.0[i] + amount.0[i]))
+        };
+        self.tree.lineage(leaf as usize).find(|&queue| passes(&self.queues[queue])).map(|queue| queue as u32)
+    }
+
+    /// Whether the maximums would let the leaf have this much if nothing else ran.
+    pub fn could_ever_take(&self, leaf: u32, amount: Vector<N>) -> bool {
+        self.tree.lineage(leaf as usize).all(|queue| amount.fits(self.queues[queue].maximum))
+    }
+
     #[inline]
     fn under_maximum(&self, queue: u32) -> Vector<N> {
         let account = &self.queues[queue as usize];

@@ -3,6 +3,8 @@
 use std::iter::Sum;
 use std::ops::{Add, AddAssign, Neg, Sub, SubAssign};
 
+use crate::Resource;
+
 /// An amount of each of `N` resources. Types that the calculator ignores are 0 throughout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Vector<const N: usize>(pub [i64; N]);
@@ -43,6 +45,18 @@ impl<const N: usize> Vector<N> {
         self.zip(other, i64::max)
     }
 
+    #[inline]
+    pub fn times(self, count: u32) -> Self {
+        self.map(|amount| amount * i64::from(count))
+    }
+
+    /// How many of this size `room` holds.
+    #[inline]
+    pub fn count_in(self, room: Self) -> u32 {
+        let counts = (0..N).filter_map(|i| room.0[i].checked_div(self.0[i]));
+        if self.fits(room) { counts.fold(u32::MAX.into(), i64::min) as u32 } else { 0 }
+    }
+
     /// Each amount times `factor`, truncated.
     #[inline]
     pub fn scaled(self, factor: impl Into<f64>) -> Self {
@@ -53,6 +67,13 @@ impl<const N: usize> Vector<N> {
     #[inline]
     pub fn memory_mb(self) -> i64 {
         self.0[0]
+    }
+}
+
+impl<const N: usize> From<Vector<N>> for Resource {
+    #[inline]
+    fn from(amounts: Vector<N>) -> Self {
+        Self::from_fn(|i| amounts.0.get(i).copied().unwrap_or(0))
     }
 }
 

@@ -5,17 +5,9 @@
 
 use std::time::Duration;
 
+use super::stepped::Steps;
 use crate::metrics::State;
 use crate::pipeline::{Committer, Worker};
-
-/// What the caller needs of it, whatever the width of its vectors.
-pub trait Model: Send {
-    /// Takes a step that starts by `until_ns`. Returns false if there is none.
-    fn step(&mut self, until_ns: u64) -> bool;
-
-    /// Follows something that the caller has done at this time.
-    fn ring(&mut self, at_ns: u64);
-}
 
 pub struct Cores<const N: usize> {
     committer: Committer<N>,
@@ -62,7 +54,7 @@ impl<const N: usize> Cores<N> {
     }
 }
 
-impl<const N: usize> Model for Cores<N> {
+impl<const N: usize> Steps for Cores<N> {
     fn step(&mut self, until_ns: u64) -> bool {
         let clock = |thread: usize| self.workers.get(thread).map_or(self.committer.now_ns(), |own| own.probe.now_ns);
         let due =

@@ -1,14 +1,19 @@
 //! How an engine runs, as opposed to what it decides.
 
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Error;
 use crate::pipeline::{Layout, Timing};
-use crate::{CostModel, Experiments, Profiling};
+use crate::{CostModel, Experiments, Policy, Profiling};
 
 /// The batches of commands that may wait for the committer's thread.
 const COMMAND_CAPACITY: usize = 256;
+
+/// A policy's decisions may be slow, so a worker sends fewer at a time, and is given longer for them.
+const POLICY_BATCH_SIZE: usize = 16;
+const POLICY_PATIENCE: Duration = Duration::from_millis(20);
 
 /// What steps the workers and the committer.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,6 +36,7 @@ pub enum Driver {
     },
     /// The caller's thread, which interleaves the others as if each had a core. Conflicts are real, and all the times
     /// in [`Metrics`](crate::Metrics) and [`Engine::now`](super::Engine::now) are modelled.
+    #[doc(hidden)]
     Modelled {
         /// At least 1.
         workers: usize,
@@ -89,6 +95,14 @@ pub struct Options {
     pub driver: Driver,
     /// What times the delays.
     pub clock: Clock,
+    /// The caller's own filter and scorer of nodes. With either, a batch has at most 16 proposals, and the patience is
+    /// 20 ms longer.
+    pub policy: Policy,
+    /// The top of every [`ContainerId`](crate::ContainerId). Store it, and raise it before each restart: then no id is
+    /// used twice, and the earlier engines' containers can be [recovered](crate::Command::Recover). 0 by default.
+    pub epoch: u16,
+    /// A new file that gets every command and event, to be read as a [`Recording`](crate::Recording).
+    pub record_to: Option<PathBuf>,
     /// Whether to pin threads to cores. On by default.
     pub pin: bool,
     /// The proposals that a worker sends at once, from 1 to 65,536. 128 by default.
@@ -101,7 +115,7 @@ pub struct Options {
     pub shards: Option<NonZeroU32>,
     /// How much is measured.
     pub profiling: Profiling,
-    /// None by default.
+    #[doc(hidden)]
     pub experiments: Experiments,
 }
 
@@ -112,6 +126,9 @@ impl Options {
         Self {
             driver,
             clock: Clock::Own,
+            policy: Policy::default(),
+            epoch: 0,
+            record_to: None,
             pin: true,
             batch_size,
             patience,
@@ -143,6 +160,10 @@ impl Options {
         if [snapshot_delay, decision_cost, commit_cost, event_cost].iter().any(|time| *time > Duration::from_secs(1)) {
             return Err(Error::Options("an added time must be at most a second".into()));
         }
+        let (batch_size, patience) = match self.policy.is_set() {
+            true => (batch_size.min(POLICY_BATCH_SIZE), patience + POLICY_PATIENCE),
+            false => (batch_size, patience),
+        };
         // A worker that is slow by design is not silent.
         let patience = patience + 2 * (snapshot_delay + decision_cost * batch_size as u32);
         // Without threads nothing empties the queue while the caller sends, so a bound would be a deadlock.
@@ -157,7 +178,7 @@ impl Options {
             if let Driver::Modelled { costs, .. } = driver { Some(costs) } else { None },
         );
         let trickle_after = match driver {
-            _ if experiments.always_hand_off => None,
+            _ if experiments.always_hand_off || self.policy.is_set() => None,
             // Tests have few rounds and small ones. Most seeds are to try the workers, and the rest the changes of planner.
             Driver::Virtual { seed, .. } => seed.is_multiple_of(3).then_some(2),
             _ => Layout::default().trickle_after,
@@ -174,6 +195,8 @@ impl Options {
             profiling,
             experiments,
             model,
+            policy: self.policy.clone(),
+            epoch: self.epoch,
         })
     }
 }

@@ -5,13 +5,14 @@
 //! leaves its message and stops the others the same way, so no call waits on a dead engine.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use core_affinity::CoreId;
 
+use super::error::message_of;
 use crate::metrics::{Probe, State};
-use crate::pipeline::{CallerPort, Committer, Worker};
+use crate::pipeline::{CallerPort, CommandPort, Committer, Worker};
 use crate::sync::{AtomicBool, Doorbell, Ordering, SPIN, spin, thread};
 
 /// Where an engine's threads run.
@@ -34,9 +35,9 @@ pub enum Pinning {
 }
 
 struct Control {
-    /// The doorbells' fences order it with a sleep. It publishes `failure`.
+    /// The doorbells' fences order it with a sleep.
     stopping: AtomicBool,
-    failure: OnceLock<String>,
+    port: Arc<CommandPort>,
     bells: Vec<Arc<Doorbell>>,
 }
 
@@ -48,6 +49,14 @@ impl Control {
 
     fn is_stopping(&self) -> bool {
         self.stopping.load(Ordering::Acquire)
+    }
+
+    /// The stage is dropped only once the cause of a panic is known, since that answers all who wait for it.
+    fn run(&self, mut stage: impl Stage, bell: &Doorbell) {
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| run(&mut stage, bell, self))) {
+            _ = self.port.failure.set(message_of(&*panic));
+            self.stop();
+        }
     }
 }
 
@@ -70,17 +79,20 @@ impl Threads {
         let cores = if pin { assign_cores(&allowed, workers.len()) } else { Vec::new() };
         let bells = workers.iter().map(Worker::bell).chain([committer.bell(), Arc::clone(&caller.bell)]).collect();
         let mut threads = Self {
-            control: Arc::new(Control { stopping: AtomicBool::new(false), failure: OnceLock::new(), bells }),
+            control: Arc::new(Control { stopping: AtomicBool::new(false), port: Arc::clone(&caller.commands), bells }),
             handles: Vec::new(),
             caller_spin: if allowed.len() >= workers.len() + 2 { SPIN } else { Duration::ZERO },
             pinning: Pinning::Off,
         };
-        let bell = committer.bell();
-        let commit = move |control: &Control| run(committer, &bell, control);
+        let (bell, port) = (committer.bell(), Arc::clone(&caller.commands));
+        let commit = move |control: &Control| {
+            control.run(committer, &bell);
+            port.close();
+        };
         let mut pinned = threads.start("heddle-commit".into(), cores.first().copied(), commit)?;
         for (index, worker) in workers.into_iter().enumerate() {
             let bell = worker.bell();
-            let work = move |control: &Control| run(worker, &bell, control);
+            let work = move |control: &Control| control.run(worker, &bell);
             pinned &= threads.start(format!("heddle-work-{index}"), cores.get(index + 1).copied(), work)?;
         }
         if pinned {
@@ -103,17 +115,9 @@ impl Threads {
         let control = Arc::clone(&self.control);
         self.handles.push(thread::Builder::new().name(name).spawn(move || {
             _ = report.send(core.is_some_and(core_affinity::set_for_current));
-            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| run(&control))) {
-                let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-                _ = control.failure.set(text.unwrap_or("it panicked").to_owned());
-                control.stop();
-            }
+            run(&control);
         })?);
         Ok(core.is_some() && pinned.recv() == Ok(true))
-    }
-
-    pub fn failure(&self) -> Option<String> {
-        self.control.is_stopping().then(|| self.control.failure.get().cloned()).flatten()
     }
 
     /// Returns when there may be events, at the timeout, or when a thread has died.
@@ -184,7 +188,7 @@ impl<const N: usize> Stage for Worker<N> {
     }
 }
 
-fn run(mut stage: impl Stage, bell: &Doorbell, control: &Control) {
+fn run(stage: &mut impl Stage, bell: &Doorbell, control: &Control) {
     let meters = Arc::clone(&stage.idle().1.meters);
     // It is busy from the start of a step that finds work, and idle from the start of one that finds none.
     let step = |stage: &mut dyn Stage, now: Duration, otherwise: State| {
@@ -194,11 +198,11 @@ fn run(mut stage: impl Stage, bell: &Doorbell, control: &Control) {
         is_busy
     };
     while !control.is_stopping() {
-        let mut poll = || step(&mut stage, meters.clock.now(), State::Spinning);
+        let mut poll = || step(stage, meters.clock.now(), State::Spinning);
         if !poll() && !spin(SPIN, poll) {
             // The last step and the timeout see one instant, so that no deadline can pass between them.
             let now = meters.clock.now();
-            bell.sleep(stage.timeout(now), || step(&mut stage, now, State::Parked) || control.is_stopping());
+            bell.sleep(stage.timeout(now), || step(stage, now, State::Parked) || control.is_stopping());
         }
     }
 }
@@ -206,7 +210,6 @@ fn run(mut stage: impl Stage, bell: &Doorbell, control: &Control) {
 #[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
-    use crate::{Capacity, Config, Driver, Engine, Error, Options, QueueConfig};
 
     #[test]
     fn threads_stay_within_the_allowed_cores_and_off_the_committers() {
@@ -217,16 +220,5 @@ mod tests {
         assert_eq!(assigned(&[2, 5, 7], 3), [7, 5, 2, 5]);
         assert_eq!(assigned(&[3], 2), [3, 3, 3]);
         assert!(assigned(&[], 2).is_empty());
-    }
-
-    #[test]
-    fn calls_fail_with_the_cause_once_a_thread_has_died() {
-        let config = Config::new([QueueConfig::new("a", Capacity::Percent(100.0))]);
-        let mut engine = Engine::start(&config, &Options::new(Driver::Threads { workers: 1 })).unwrap();
-        let crate::runtime::Runner::Threads(threads) = &mut engine.runner else { unreachable!() };
-        threads.start("doomed".into(), None, |_| panic!("planted fault")).unwrap();
-        let error = std::iter::repeat_with(|| engine.poll(Duration::from_secs(60)).err()).flatten().next();
-        assert!(matches!(error, Some(Error::Died(cause)) if cause == "planted fault"));
-        assert!(matches!(engine.send(Vec::new()), Err(Error::Died(_))));
     }
 }

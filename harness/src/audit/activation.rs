@@ -62,6 +62,19 @@ impl Books {
         self.update_wanting(id);
     }
 
+    /// For an app that is found to be running.
+    pub(super) fn activate_past_limits(&mut self, id: AppId, effects: &mut Effects) {
+        if self.apps[&id].held.is_some() {
+            self.step_out(id);
+            self.count_running(id, 1);
+        }
+        if !self.apps[&id].activated {
+            self.leave_waiting(id);
+            self.set_activated(id, true);
+            effects.activated.push(id);
+        }
+    }
+
     /// One pass over a leaf's waiting apps.
     pub(super) fn activate(&mut self, leaf: usize, effects: &mut Effects) {
         if !self.queues[leaf].waiting.is_empty() && !self.math.fits(&self.math.total, &Resource::ZERO) {

@@ -15,14 +15,14 @@ pub struct Acceptance {
 
 impl Books {
     /// The leaf of an acceptance, if that may take apps.
-    fn open_leaf(&self, accepted: &Acceptance) -> Option<usize> {
+    fn open_leaf(&self, accepted: &Acceptance, even_if_stopped: bool) -> Option<usize> {
         let leaf = self.tree.find(&accepted.queue).ok().filter(|&leaf| self.tree[leaf].is_leaf())?;
-        self.lineage(leaf).all(|queue| !self.tree[queue].stopped).then_some(leaf)
+        self.lineage(leaf).all(|queue| even_if_stopped || !self.tree[queue].stopped).then_some(leaf)
     }
 
     /// Whether an app got the leaf and the priority that it asked for, unless something may have given it others.
     pub fn is_as_requested(&self, app: &App, accepted: &Acceptance) -> bool {
-        let is_mapped = !self.config.mapping.rules.is_empty() || !app.tags.is_empty();
+        let is_mapped = !app.is_recovered && (!self.config.mapping.rules.is_empty() || !app.tags.is_empty());
         let Some(leaf) = self.tree.find_leaf(&app.queue).ok().filter(|_| !is_mapped) else { return true };
         let leaf = &self.tree[leaf];
         let priority = app.priority.unwrap_or(leaf.settings.default_app_priority);
@@ -31,11 +31,16 @@ impl Books {
     }
 
     pub(super) fn submit(&mut self, app: App, accepted: &Acceptance, effects: &mut Effects) -> Option<()> {
-        let has_room = self.apps.len() < self.config.admission.maximum_applications as usize;
-        let leaf = self.open_leaf(accepted).filter(|_| has_room && !self.apps.contains_key(&app.id))?;
+        let has_room = app.is_recovered || self.apps.len() < self.config.admission.maximum_applications as usize;
+        let leaf =
+            self.open_leaf(accepted, app.is_recovered).filter(|_| has_room && !self.apps.contains_key(&app.id))?;
         let (master_size, master_partition) = match app.master {
             Some(size) => (
-                Some(self.rounded(leaf, &size, true)?),
+                Some(if app.is_recovered {
+                    self.rounded_to(&size, |_| i64::MAX)
+                } else {
+                    self.rounded(leaf, &size, true)?
+                }),
                 self.partition_for(leaf, app.partition.as_ref(), self.config.partitions.of_masters.as_ref())?,
             ),
             None => (None, 0),
@@ -75,10 +80,13 @@ impl Books {
     }
 
     pub(super) fn move_app(&mut self, queue: &str, accepted: &Acceptance, effects: &mut Effects) -> Option<()> {
-        let (id, to) = (accepted.app, self.open_leaf(accepted).filter(|&to| self.tree.find_leaf(queue) == Ok(to))?);
+        let (id, to) =
+            (accepted.app, self.open_leaf(accepted, false).filter(|&to| self.tree.find_leaf(queue) == Ok(to))?);
         let books::App { leaf: from, held, ref user, .. } = **self.apps.get(&id)?;
         let user = user.clone();
         self.follow_cluster_size(effects);
+        let gathers_in = Vec::from_iter(self.apps[&id].asks.keys().filter_map(|&ask| self.gathering_of(id, ask)));
+        gathers_in.into_iter().for_each(|partition| self.drop_gathering(partition, effects));
         self.enrol(to, &user);
         // A held app keeps its turn.
         let freed = held.is_none().then(|| self.step_out(id));
@@ -148,7 +156,7 @@ impl Books {
     fn end_attempt(&mut self, id: AppId, effects: &mut Effects) {
         self.follow_cluster_size(effects);
         let app = self.app_mut(id);
-        (app.session, app.blacklist, app.dormant) = Default::default();
+        (app.session, app.blacklist, app.dormant, app.rest, app.timeouts) = Default::default();
         for container in std::mem::take(&mut app.containers.0) {
             self.end_container(container, false, effects);
         }

@@ -1,7 +1,9 @@
 //! The auditor's asks: rows by name, and tasks as they were sent.
 
 use foldhash::HashMap;
-use heddle_engine::{self as engine, AppId, ContainerId, Locality, Name, Resource, Task, TaskId, Want};
+use heddle_engine::{
+    self as engine, AppId, ContainerId, Gang, Locality, Name, Requirement, Resource, Task, TaskId, Want,
+};
 
 use super::Effects;
 use super::books::{Books, Node};
@@ -36,6 +38,13 @@ pub struct Ask {
     /// The latest is last.
     pub reservations: Vec<ContainerId>,
     pub places: Places,
+    pub requirements: Vec<Requirement>,
+    /// Until it has started.
+    pub gang: Option<Gang>,
+    /// The rack that its gang has started in, if it keeps to one.
+    pub rack: Option<Name>,
+    /// Whether it is a gang, or has said that it does not borrow.
+    pub keeps_to_partition: bool,
 }
 
 impl Ask {
@@ -49,7 +58,35 @@ impl Ask {
             count,
             reservations,
             places,
+            requirements: Vec::new(),
+            gang: None,
+            rack: None,
+            keeps_to_partition: false,
         })
+    }
+
+    /// Whether both want the same of a node. If not, one replaces the other, and what was kept for that goes.
+    fn is_like(&self, other: &Self) -> bool {
+        let needs = |ask: &Self| (ask.size, ask.partition, ask.gang, ask.keeps_to_partition);
+        needs(self) == needs(other) && (&self.requirements, &self.rack) == (&other.requirements, &other.rack)
+    }
+
+    /// Whether any node will do, as far as its attributes and its rack go.
+    pub fn needs_nothing(&self) -> bool {
+        self.requirements.is_empty() && self.rack.is_none()
+    }
+
+    pub fn is_met_by(&self, node: &Node) -> bool {
+        let has = |own: &Requirement| {
+            node.attributes
+                .iter()
+                .any(|(key, value)| *key == own.key && (own.values.is_empty() || own.values.contains(value)))
+        };
+        self.requirements.iter().all(has) && self.rack.as_ref().is_none_or(|rack| *rack == node.rack)
+    }
+
+    pub fn forget_rows(&mut self) {
+        (self.places, self.has_empty_rows) = (Places::Rows { relaxes: true, rows: HashMap::default() }, false);
     }
 
     /// Whether it has no preference that could make it wait.
@@ -136,7 +173,8 @@ impl Books {
     /// Whether the app may have the node for this ask at some level up to `widest`.
     pub fn allows(&self, app: AppId, ask: &Ask, widest: Locality, node: engine::NodeId) -> bool {
         let mut levels = [Locality::Any, Locality::Node, Locality::Rack].into_iter().filter(|&level| level <= widest);
-        !self.apps[&app].bars(&self.nodes[&node]) && levels.any(|level| self.permits(ask, level, None, node))
+        let own = &self.nodes[&node];
+        !self.apps[&app].bars(own) && ask.is_met_by(own) && levels.any(|level| self.permits(ask, level, None, node))
     }
 
     /// The size that is granted, or `None` if it is invalid.
@@ -146,9 +184,20 @@ impl Books {
         if (0..Resource::MAX_TYPES).any(|i| asked[i] < 0 || asked[i] > of_queue[i].min(largest(i))) {
             return None;
         }
-        let (math, cap) = (&self.math, if is_master { of_queue } else { of_cluster });
-        let size = math.each(|i| math.up(*asked)[i].min(cap[i]).min(largest(i)).max(math.minimum[i]));
-        Some(if math.dominant { size } else { size.with(Resource::VCORES, 1) })
+        let cap = if is_master { of_queue } else { of_cluster };
+        Some(self.rounded_to(asked, |i| cap[i].min(largest(i))))
+    }
+
+    pub fn rounded_to(&self, asked: &Resource, cap: impl Fn(usize) -> i64) -> Resource {
+        self.as_granted(self.math.each(|i| self.math.up(*asked)[i].min(cap(i)).max(self.math.minimum[i])))
+    }
+
+    fn as_granted(&self, size: Resource) -> Resource {
+        if self.math.dominant { size } else { Resource::new(size.memory_mb(), 1) }
+    }
+
+    pub fn size_of(&self, leaf: usize, ask: &engine::Ask) -> Option<Resource> {
+        if ask.is_exact { Some(self.as_granted(ask.size)) } else { self.rounded(leaf, &ask.size, false) }
     }
 
     /// The partition of an ask that names `asked`, or `None` if it may not have it.
@@ -174,12 +223,19 @@ impl Books {
             Want::Counted { count, .. } => count.is_some_and(|count| count > 0),
             Want::Tasks { add, .. } => !add.is_empty(),
         };
-        let size = if sets_size { self.rounded(app.leaf, &change.size, false)? } else { Resource::ZERO };
+        let size = if sets_size { self.size_of(app.leaf, change)? } else { Resource::ZERO };
         self.follow_cluster_size(effects);
         let app = self.app_mut(id);
         let mut ask = app.asks.get(&key).cloned().or_else(|| app.dormant.remove(&key)).unwrap_or(Ask::new(size, 0, 0));
         if sets_size {
-            (ask.size, ask.partition, ask.may_borrow) = (size, partition, partition == 0);
+            let is_restyled = matches!(ask.places, Places::Tasks { .. }) != matches!(change.want, Want::Tasks { .. });
+            ask.rack.take_if(|_| change.gang.is_some() || is_restyled || ask.count == 0);
+            ask.keeps_to_partition = change.gang.is_some() || ask.rack.is_some() || !change.borrows;
+            (ask.size, ask.partition, ask.may_borrow) = (size, partition, partition == 0 && !ask.keeps_to_partition);
+            (ask.requirements, ask.gang) = (change.requirements.clone(), change.gang);
+        }
+        if change.gang.is_some() {
+            ask.forget_rows();
         }
         change_places(&mut ask, &change.want);
         self.put_ask(id, key, ask, effects);
@@ -190,12 +246,19 @@ impl Books {
     pub(super) fn put_ask(&mut self, id: AppId, key: AskKey, mut ask: Box<Ask>, effects: &mut Effects) {
         let mut kept = Vec::new();
         if let Some(old) = self.apps[&id].asks.get(&key) {
-            let is_same = (old.size, old.partition) == (ask.size, ask.partition);
+            let is_same = old.is_like(&ask);
             let is_allowed =
                 |held: &ContainerId| is_same && self.allows(id, &ask, Locality::Any, self.reservations[held].node);
             kept = old.reservations.iter().copied().filter(is_allowed).take(ask.count as usize).collect();
             let dropped: Vec<_> = old.reservations.iter().copied().filter(|held| !kept.contains(held)).collect();
             dropped.into_iter().for_each(|reservation| self.drop_reservation(reservation, effects));
+        }
+        if let Some(partition) = self.gathering_of(id, key) {
+            let mut nodes = self.partitions[partition].gathering.iter().flat_map(|own| &own.nodes);
+            let stays = ask.count > 0 && self.apps[&id].asks[&key].is_like(&ask);
+            if !stays || nodes.any(|node| self.apps[&id].bars(&self.nodes[node])) {
+                self.drop_gathering(partition, effects);
+            }
         }
         ask.reservations = kept;
         let (app, is_wanted) = (self.app_mut(id), ask.count > 0);
@@ -208,6 +271,11 @@ impl Books {
         if was_wanted != is_wanted {
             self.follow_demand(id, is_wanted);
         }
+    }
+
+    /// Follows a change to an app's blacklist.
+    pub(super) fn review_asks(&mut self, id: AppId, effects: &mut Effects) {
+        self.apps[&id].asks.clone().into_iter().for_each(|(key, ask)| self.put_ask(id, key, ask, effects));
     }
 
     pub(super) fn remove_ask(&mut self, id: AppId, key: AskKey, effects: &mut Effects) {
@@ -239,10 +307,10 @@ impl Books {
 }
 
 fn change_places(ask: &mut Ask, want: &Want) {
-    let no_rows = || Places::Rows { relaxes: true, rows: HashMap::default() };
     match (want, &mut ask.places) {
         (Want::Counted { count: Some(0), .. }, _) => {
-            (ask.count, ask.places, ask.has_empty_rows) = (0, no_rows(), false)
+            ask.count = 0;
+            ask.forget_rows();
         }
         (Want::Counted { count, relax_locality, rows: sent }, Places::Rows { relaxes, rows }) => {
             for row in sent {
@@ -261,7 +329,8 @@ fn change_places(ask: &mut Ask, want: &Want) {
         }
         (other_style, _) => {
             let no_tasks = Places::Tasks { widest: Locality::Any, tasks: HashMap::default() };
-            (ask.count, ask.places) = (0, if matches!(other_style, Want::Tasks { .. }) { no_tasks } else { no_rows() });
+            let no_rows = Places::Rows { relaxes: true, rows: HashMap::default() };
+            (ask.count, ask.places) = (0, if matches!(other_style, Want::Tasks { .. }) { no_tasks } else { no_rows });
             change_places(ask, other_style);
         }
     }

@@ -7,6 +7,7 @@ use heddle_engine::{AppId, Command, Container, ContainerId, QueueChange, QueueTr
 
 use super::Violation;
 use super::apps::Acceptance;
+use super::asks::AskKey;
 use super::books::Books;
 
 /// What follows from commands, lifetimes and kills.
@@ -17,6 +18,9 @@ pub struct Effects {
     /// With the new memory and vcores.
     pub resized: Vec<(ContainerId, i64, i64)>,
     pub activated: Vec<AppId>,
+    /// The gatherings that have ended.
+    pub dispersed: Vec<(AppId, AskKey)>,
+    pub orphaned: Vec<ContainerId>,
 }
 
 impl Effects {
@@ -26,6 +30,7 @@ impl Effects {
             effects.released.sort_unstable();
             effects.unreserved.sort_unstable();
             effects.activated.sort_unstable();
+            effects.dispersed.sort_unstable();
             effects
         });
         match ticket {
@@ -77,6 +82,7 @@ impl Books {
             let is_right = match (command, by_index.remove(&index)) {
                 (_, Some(Answer::Refused)) => Some(true),
                 (Command::Allocate(call), Some(Answer::Replied(reply))) => self.allocate(&call, &reply, effects),
+                (Command::Allocate(call), None) if call.waits => self.open_call(&call, (ticket, index), effects),
                 (Command::Commit(request), Some(answer)) => {
                     self.follow_cluster_size(effects);
                     let Answer::Committed(made) = answer else { continue };

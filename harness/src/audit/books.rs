@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use heddle_engine::{AppId, Config, ContainerId, Name, NodeId, QueueTree, Resource};
+use heddle_engine::{AppId, Attributes, Config, ContainerId, GangId, Name, NodeId, QueueTree, Resource, Ticket};
 
 use super::arithmetic::Arithmetic;
 use super::asks::{Ask, AskKey};
+use super::gangs::{Gathering, Rest};
 use super::protocol::Session;
 use super::queues::{Queue, User};
 use crate::container_map::ContainerMap;
@@ -33,7 +34,9 @@ pub struct Node {
     pub name: Option<Name>,
     pub rack: Name,
     pub partition: usize,
+    pub attributes: Attributes,
     pub schedulable: bool,
+    pub is_kept: bool,
     pub reservation: Option<ContainerId>,
     pub containers: Owned,
 }
@@ -44,6 +47,7 @@ pub struct Partition {
     /// Its nodes' capacities together. The limits follow it only at certain points.
     pub capacity: Resource,
     pub math: Arithmetic,
+    pub gathering: Option<Gathering>,
 }
 
 #[derive(Default)]
@@ -69,6 +73,9 @@ pub struct App {
     pub dormant: BTreeMap<AskKey, Box<Ask>>,
     pub blacklist: BTreeSet<Name>,
     pub session: Option<Box<Session>>,
+    pub rest: Option<Rest>,
+    /// Of its gatherings, since a gang last started.
+    pub timeouts: u32,
     pub containers: Owned,
 }
 
@@ -134,6 +141,9 @@ pub struct Books {
     pub running: HashMap<String, u32>,
     pub containers: ContainerMap<Placed>,
     pub notes: HashMap<ContainerId, Notes>,
+    pub gangs: ContainerMap<GangId>,
+    /// The calls whose replies wait.
+    pub open_calls: HashMap<(Ticket, usize), AppId>,
     /// Containers that have ended, and whose nodes have yet to say so.
     pub stopping: HashMap<ContainerId, Placed>,
     pub reservations: HashMap<ContainerId, Reservation>,
@@ -162,6 +172,8 @@ impl Books {
             wanting: 0,
             containers: ContainerMap::default(),
             notes: HashMap::default(),
+            gangs: ContainerMap::default(),
+            open_calls: HashMap::default(),
             stopping: HashMap::default(),
             reservations: HashMap::default(),
             sizes: Vec::new(),

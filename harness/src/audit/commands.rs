@@ -15,10 +15,19 @@ impl Books {
             },
             Command::AddNode(node) => self.add_node(node)?,
             Command::UpdateNode(update) => self.update_node(&update, effects)?,
+            Command::SetAttributes(node, attributes) => {
+                self.drop_claims_if(self.nodes.get(&node)?.attributes != attributes, node, effects);
+                self.node_mut(node).attributes = attributes;
+            }
+            Command::Blacklist(app, names) => {
+                self.apps.get_mut(&app)?.blacklist = names.into_iter().collect();
+                self.review_asks(app, effects);
+            }
+            Command::Recover(containers) => self.recover(&containers, effects)?,
             Command::RemoveNode(node) => self.remove_node(node, effects)?,
             Command::SetSchedulable(node, schedulable) => {
                 self.nodes.get_mut(&node)?.schedulable = schedulable;
-                self.drop_reservation_if(!schedulable, node, effects);
+                self.drop_claims_if(!schedulable, node, effects);
             }
             Command::SetPriority(app, priority) => self.set_priority(app, priority)?,
             Command::Finish(app) => self.finish(app, effects)?,
@@ -53,10 +62,22 @@ impl Books {
     }
 
     fn add_node(&mut self, node: Node) -> Option<()> {
-        let (Node { id, capacity, name, rack, .. }, partition) = (node.clone(), self.partition(&node.partition)?);
+        let (Node { id, capacity, name, rack, attributes, .. }, partition) =
+            (node.clone(), self.partition(&node.partition)?);
         let is_taken = name.clone().is_some_and(|name| self.nodes_by_name.insert(name, id).is_some());
-        let (free, schedulable, reservation, containers) = (capacity, true, None, Default::default());
-        let record = books::Node { capacity, free, name, rack, partition, schedulable, reservation, containers };
+        let (free, schedulable, is_kept, reservation, containers) = (capacity, true, false, None, Default::default());
+        let record = books::Node {
+            capacity,
+            free,
+            name,
+            rack,
+            partition,
+            attributes,
+            schedulable,
+            is_kept,
+            reservation,
+            containers,
+        };
         (self.nodes.insert(id, record.into()).is_none() && !is_taken).then(|| self.count_node(id, 1))
     }
 
@@ -70,9 +91,12 @@ impl Books {
         self.resized = true;
     }
 
-    fn drop_reservation_if(&mut self, must_go: bool, node: NodeId, effects: &mut Effects) {
+    fn drop_claims_if(&mut self, must_go: bool, node: NodeId, effects: &mut Effects) {
         if let Some(id) = self.nodes[&node].reservation.filter(|_| must_go) {
             self.drop_reservation(id, effects);
+        }
+        if must_go && self.nodes[&node].is_kept {
+            self.drop_gathering(self.nodes[&node].partition, effects);
         }
     }
 
@@ -82,7 +106,7 @@ impl Books {
         self.count_node(update.id, -1);
         let (node, capacity) = (self.node_mut(update.id), update.capacity.unwrap_or(old_capacity));
         (node.capacity, node.free) = (capacity, node.free + capacity - old_capacity);
-        self.drop_reservation_if((to, capacity) != (from, old_capacity), update.id, effects);
+        self.drop_claims_if((to, capacity) != (from, old_capacity), update.id, effects);
         self.node_mut(update.id).partition = to;
         self.count_node(update.id, 1);
         let mut increases = Vec::new();
@@ -102,7 +126,7 @@ impl Books {
 
     fn remove_node(&mut self, node: NodeId, effects: &mut Effects) -> Option<()> {
         let containers = std::mem::take(&mut self.nodes.get_mut(&node)?.containers.0);
-        self.drop_reservation_if(true, node, effects);
+        self.drop_claims_if(true, node, effects);
         let mut orphans: Vec<AppId> =
             containers.into_iter().rev().filter_map(|id| self.end_container(id, true, effects)).collect();
         self.stopping.retain(|_, placed| placed.node != node);

@@ -11,6 +11,8 @@ mod asks;
 mod batch;
 mod books;
 mod commands;
+mod events;
+mod gangs;
 mod limits;
 mod offer;
 mod order;
@@ -19,21 +21,21 @@ mod placements;
 mod preemption;
 mod protocol;
 mod queues;
+mod recovery;
 mod violation;
 mod waiting;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use heddle_engine::{
-    AppId, Command, Config, ContainerId, Event, Locality, QueueChange, ReleaseCause, Resource, Ticket, UnreserveCause,
-};
+use heddle_engine::{AppId, Command, Config, ContainerId, Event, QueueChange, ReleaseCause, Resource, Ticket};
 
 use apps::Acceptance;
+use asks::AskKey;
 use batch::{Answer, Answers, Effects, Notice};
 use books::{Books, Reservation};
-use placements::Placement;
 pub use violation::Violation;
 pub use waiting::{Cause, Waiting};
 
@@ -50,6 +52,10 @@ pub struct Auditor {
     announced: Option<(ContainerId, usize)>,
     /// The reservation that the next placement must take the place of, and whether on the same node.
     given_up: Option<(ContainerId, Reservation, bool)>,
+    /// The gang whose gathering has just been fulfilled, the one that is starting, and the members that must be killed next.
+    gathered: Option<(AppId, AskKey)>,
+    starting: Option<gangs::Start>,
+    doomed: BTreeSet<ContainerId>,
     /// Whether the engine has said that delays were running when it last settled.
     delayed: bool,
     reported: Effects,
@@ -73,6 +79,9 @@ impl Auditor {
             answers: Answers::default(),
             announced: None,
             given_up: None,
+            gathered: None,
+            starting: None,
+            doomed: BTreeSet::new(),
             delayed: false,
             reported: Effects::default(),
             expected: Effects::default(),
@@ -100,6 +109,7 @@ impl Auditor {
     /// Judges the next event. After a violation the books are no longer to be trusted.
     pub fn observe(&mut self, event: &Event) -> Result<(), Violation> {
         self.steps_earned += STEPS_PER_EVENT;
+        self.check_gangs_go_on(event)?;
         match *event {
             Event::Allocated(container) | Event::Reserved(container) => {
                 match self.announced.take_if(|(id, _)| *id == container.id) {
@@ -116,8 +126,7 @@ impl Auditor {
             Event::Released { container, app, cause } => {
                 self.reported.released.push((container, app));
                 if cause == ReleaseCause::Preempted {
-                    self.note_own_change()?;
-                    self.books.kill(container, app, &mut self.expected)?;
+                    self.killed(container, app)?;
                 }
             }
             Event::Warned { container, app } => self.books.warn(container, app, self.woken_at)?,
@@ -132,6 +141,17 @@ impl Auditor {
             Event::Reloaded(ref new) => self.answers.notices.push_back(Notice::Reloaded(Arc::clone(&new.tree))),
             Event::QueuesChanged(ref changes) => self.queues_changed(changes)?,
             Event::Unreserved { reservation, app, cause } => self.unreserved(reservation, app, cause)?,
+            Event::Gathering(ref gathering) => self.gathering(gathering)?,
+            Event::GatheringEnded { app, priority, request_id, cause } => {
+                self.gathering_ended(app, AskKey::Containers(priority, request_id), cause)?
+            }
+            Event::Orphaned { container, .. } => self.reported.orphaned.push(container),
+            Event::Replied { ticket, index, ref reply } if !self.sent.contains_key(&ticket) => {
+                self.books.close_call((ticket, index), Some(reply))?
+            }
+            Event::Refused { ticket, index, .. } if !self.sent.contains_key(&ticket) => {
+                self.books.close_call((ticket, index), None)?
+            }
             Event::Activated(app) => self.reported.activated.push(app),
             Event::Refused { index, .. } => _ = self.answers.by_index.insert(index, Answer::Refused),
             Event::Replied { index, ref reply, .. } => {
@@ -159,7 +179,11 @@ impl Auditor {
 
     /// Checks the final state, and says what still waits and why.
     pub fn finish(&self) -> Result<Vec<Waiting>, Violation> {
-        if !self.sent.is_empty() || !self.answers.is_empty() || self.reported != self.expected {
+        if !self.sent.is_empty()
+            || !self.books.open_calls.is_empty()
+            || !self.answers.is_empty()
+            || self.reported != self.expected
+        {
             return Err(Violation::BrokenBatch);
         }
         if !self.settled {
@@ -218,53 +242,5 @@ impl Auditor {
         }
         self.note_own_change()?;
         self.books.adopt(Arc::new(self.books.tree.changed(changes)), &mut self.expected).ok_or(Violation::LostQueue)
-    }
-
-    fn unreserved(&mut self, id: ContainerId, app: AppId, cause: UnreserveCause) -> Result<(), Violation> {
-        if cause == UnreserveCause::Dropped || self.announced.is_some() {
-            self.reported.unreserved.push((id, app));
-            return Ok(());
-        }
-        if cause == UnreserveCause::Preempted {
-            self.note_own_change()?;
-            return self.books.take_reservation(id, app);
-        }
-        self.check_between_batches()?;
-        let reservation =
-            self.books.unreserve(id).filter(|held| held.app == app).ok_or(Violation::WrongReservation(id))?;
-        let ask = &self.books.apps[&app].asks[&reservation.ask];
-        let is_needless = || {
-            ask.reservations.len() as u32 + 1 == ask.count
-                || !self.books.allows(app, ask, Locality::Any, reservation.node)
-        };
-        let is_right = match cause {
-            UnreserveCause::Needless => is_needless(),
-            UnreserveCause::Traded if !self.books.config.continue_looking || !self.books.apps[&app].activated => false,
-            _ => self.given_up.replace((id, reservation, cause == UnreserveCause::Fulfilled)).is_none(),
-        };
-        if is_right { Ok(()) } else { Err(Violation::WrongReservation(id)) }
-    }
-
-    fn placed(&mut self, placement: &Placement) -> Result<(), Violation> {
-        self.check_between_batches()?;
-        if self.books.held {
-            return Err(Violation::PlacedWhileHeld(placement.id));
-        }
-        let given_up = self.given_up.take();
-        if let Some((id, held, is_fulfilled)) = given_up
-            && (held.app, held.ask, held.node == placement.node) != (placement.app, placement.ask, is_fulfilled)
-        {
-            return Err(Violation::WrongReservation(id));
-        }
-        let partition = |node| self.books.nodes.get(&node).map(|node| node.partition);
-        let is_charged = given_up.is_some_and(|(_, held, _)| partition(held.node) == partition(placement.node));
-        let scope = self.books.check_placement(placement, is_charged)?;
-        if self.grace_left > 0 {
-            self.grace_left -= 1;
-        } else if self.order_grace.is_some() && given_up.is_none() {
-            self.books.check_order(placement, scope).map_err(|next| Violation::OutOfOrder(placement.id, next))?;
-        }
-        self.books.book(placement);
-        Ok(())
     }
 }

@@ -36,7 +36,8 @@ impl Books {
         let lent = own.clone().filter(|own| delays_over && self.partitions[own.partition].lends);
         own.chain(lent.map(|own| Scope { lent: true, ..own })).find_map(|scope| {
             let mut offer = Offer { delays_over, ..Offer::new(self, scope) };
-            offer.first().map(|(app, _)| app).or_else(|| offer.unused_reservation())
+            let first = offer.first().map(|(app, _)| app);
+            first.or_else(|| offer.unused_reservation()).or_else(|| self.ripe_gathering(scope.partition))
         })
     }
 
@@ -53,6 +54,12 @@ impl Books {
         if first == offer.target && !had_better { Ok(()) } else { Err(first.map(|(app, _)| app)) }
     }
 
+    /// The same for a gang.
+    pub fn check_turn(&self, target: (AppId, AskKey), scope: Scope) -> Result<(), Option<AppId>> {
+        let first = Offer::new(self, scope).first();
+        if first == Some(target) { Ok(()) } else { Err(first.map(|(app, _)| app)) }
+    }
+
     /// About the steps that [`Books::left_waiting`] takes.
     pub fn cost_of_offer(&self) -> u64 {
         let wanting = self.wanting;
@@ -64,7 +71,8 @@ impl Books {
 impl<'a> Offer<'a> {
     pub fn new(books: &'a Books, scope: Scope) -> Self {
         let is_open = |node: &Node| {
-            let is_offered = node.schedulable && node.reservation.is_none() && node.partition == scope.partition;
+            let is_offered =
+                node.schedulable && node.reservation.is_none() && !node.is_kept && node.partition == scope.partition;
             is_offered && books.math.fits(&books.math.minimum, &node.free)
         };
         let mut open = Vec::new();
@@ -95,7 +103,7 @@ impl<'a> Offer<'a> {
     pub fn has_node_for(&mut self, app: AppId, ask: &Ask, behind: &[&Ask], reserves: bool) -> bool {
         let books = self.books;
         let fits = |node: &Node| books.math.fits(&ask.size, if reserves { &node.capacity } else { &node.free });
-        if ask.is_plain() && behind.is_empty() && books.apps[&app].blacklist.is_empty() {
+        if ask.is_plain() && ask.needs_nothing() && behind.is_empty() && books.apps[&app].blacklist.is_empty() {
             let any_fits = || self.open.iter().any(|(_, node)| fits(node));
             return *self.has_node.entry((ask.size, reserves)).or_insert_with(any_fits);
         }
@@ -142,6 +150,12 @@ impl<'a> Offer<'a> {
         let is_served = |ask: &Ask| if lent { ask.may_borrow } else { ask.partition == partition };
         let mut behind: Vec<&Ask> = Vec::new();
         for (&key, ask) in books.apps[&app].asks.iter().filter(|(_, ask)| is_served(ask)) {
+            if ask.gang.is_some() {
+                let is_offered = behind.is_empty() && !self.open.is_empty();
+                let answer =
+                    if is_offered { books.offer_to_gang(app, key, headroom) } else { ControlFlow::Continue(false) };
+                return answer.map_break(|()| (app, key));
+            }
             let (has_headroom, reserved) = (books.math.fits(&ask.size, headroom), ask.reservations.len() as u32);
             let may_trade = reserved > 0 && books.config.continue_looking;
             if !has_headroom && (!may_trade || lent) {

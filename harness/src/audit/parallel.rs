@@ -26,7 +26,7 @@ impl Books {
         limits.filter(|limit| self.is_reached(limit))
     }
 
-    fn count_running(&mut self, id: AppId, change: i32) {
+    pub fn count_running(&mut self, id: AppId, change: i32) {
         self.change_user(id, |user| user.apps = user.apps.strict_add_signed(change));
         let app = &self.apps[&id];
         for queue in self.tree.lineage(app.leaf) {

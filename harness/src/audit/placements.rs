@@ -1,6 +1,6 @@
 //! Checking and booking new containers, reservations and increases.
 
-use heddle_engine::{AppId, Container, ContainerId, Locality, NodeId, Resized, Resource, TaskId};
+use heddle_engine::{AppId, Container, ContainerId, GangId, Locality, NodeId, Resized, Resource, TaskId};
 
 use super::asks::{Ask, AskKey};
 use super::books::{Books, Placed, Reservation};
@@ -17,16 +17,27 @@ pub struct Placement {
     pub size: Resource,
     pub locality: Locality,
     pub task: Option<TaskId>,
+    pub gang: Option<GangId>,
     pub is_master: bool,
     pub reserves: bool,
 }
 
+/// Whether a placement has passed the limits already.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Charge {
+    New,
+    /// With its gang, or as a reservation on another node of the partition.
+    Paid,
+    /// As a reservation on its own node, which a gang may have kept since.
+    Fulfils,
+}
+
 impl Books {
     pub fn placement_of(&self, container: &Container, reserves: bool) -> Placement {
-        let Container { id, app, node, size, locality, task, is_master, .. } = *container;
+        let Container { id, app, node, size, locality, task, gang, is_master, .. } = *container;
         let increase = container.increases.and_then(|grown| self.notes.get(&grown)?.increase);
         let ask = increase.unwrap_or(AskKey::Containers(container.priority, container.request_id));
-        Placement { id, app, ask, node, size, locality, task, is_master, reserves }
+        Placement { id, app, ask, node, size, locality, task, gang, is_master, reserves }
     }
 
     /// `None` unless the container has grown.
@@ -34,32 +45,36 @@ impl Books {
         let Placed { app, node, size } = *self.containers.get(&resized.container)?;
         let (id, size) = (resized.container, resized.size - self.sizes[size]);
         let ask = self.notes.get(&id).and_then(|notes| notes.increase).unwrap_or(AskKey::Increase(0, id));
-        let (locality, task, is_master, reserves) = (Locality::Node, None, false, false);
-        let placement = Placement { id, app, ask, node, size, locality, task, is_master, reserves };
+        let (locality, task, gang, is_master, reserves) = (Locality::Node, None, None, false, false);
+        let placement = Placement { id, app, ask, node, size, locality, task, gang, is_master, reserves };
         (!self.math.fits(&size, &Resource::ZERO)).then_some(placement)
     }
 
     /// Checks a placement against its ask.
-    pub fn check_placement(&self, placement: &Placement, is_charged: bool) -> Result<Scope, Violation> {
+    pub fn check_placement(&self, placement: &Placement, charge: Charge) -> Result<Scope, Violation> {
         let ask = self.apps.get(&placement.app).and_then(|app| app.asks.get(&placement.ask));
-        self.check_against(placement, ask.ok_or(Violation::NotAskedFor(placement.id))?, is_charged)
+        self.check_against(placement, ask.ok_or(Violation::NotAskedFor(placement.id))?, charge)
     }
 
-    /// With `is_charged`, it takes the place of a reservation in the same partition, and so passes the limits.
-    pub fn check_against(&self, placement: &Placement, ask: &Ask, is_charged: bool) -> Result<Scope, Violation> {
+    pub fn check_against(&self, placement: &Placement, ask: &Ask, charge: Charge) -> Result<Scope, Violation> {
         let (&Placement { id, size, reserves, .. }, math) = (placement, &self.math);
         let require =
             |holds: bool, violation: fn(ContainerId) -> Violation| if holds { Ok(()) } else { Err(violation(id)) };
         let is_increase = !reserves && matches!(placement.ask, AskKey::Increase(..));
         let is_known = self.containers.contains_key(&id) || self.reservations.contains_key(&id);
         require(is_increase || !is_known, Violation::PlacedTwice)?;
-        let app = &self.apps[&placement.app];
+        let (app, is_charged) = (&self.apps[&placement.app], charge != Charge::New);
         // An app that has been moved may wait to be activated again, and keeps its reservations.
         require((app.activated || is_charged) && placement.is_master == app.awaits_master(), Violation::NotAskedFor)?;
         require(!reserves || ask.reservations.len() < ask.count as usize, Violation::NotAskedFor)?;
         require(ask.size == size, Violation::WrongSize)?;
         let node = self.nodes.get(&placement.node).filter(|node| node.schedulable && node.reservation.is_none());
+        let node = node.filter(|node| !node.is_kept || charge == Charge::Fulfils);
         let node = node.ok_or(Violation::NodeUnavailable(id))?;
+        require(ask.is_met_by(node), Violation::WrongAttributes)?;
+        if ask.gang.is_some() != placement.gang.is_some() {
+            return Err(Violation::PartialGang(placement.app));
+        }
         require(math.fits(&size, if reserves { &node.capacity } else { &node.free }), Violation::NodeOverfull)?;
         let scope = Scope { partition: node.partition, lent: node.partition != ask.partition };
         let may_borrow = ask.may_borrow && self.partitions[node.partition].lends && !reserves;
@@ -90,7 +105,7 @@ impl Books {
         }
         let used = ask.take(placement.locality, placement.task, &self.nodes[&node]);
         let wanted_again =
-            app.session.is_some().then(|| Ask { count: 1, reservations: Vec::new(), places: used, ..**ask });
+            app.session.is_some().then(|| Ask { count: 1, reservations: Vec::new(), places: used, ..Ask::clone(ask) });
         if ask.count == 0 {
             let spent = ask.clone();
             self.put_ask(owner, key, spent, &mut Effects::default());
@@ -107,6 +122,7 @@ impl Books {
     pub fn add_container(&mut self, placement: &Placement, wanted_again: Option<Ask>) {
         let (&Placement { id, app, node, .. }, size) = (placement, self.size_index(placement.size));
         self.containers.insert(id, Placed { app, node, size });
+        placement.gang.into_iter().for_each(|gang| self.gangs.insert(id, gang));
         self.occupy(app, node, placement.size);
         self.nodes.entry(node).and_modify(|node| node.containers.add(id, &self.containers));
         let app = self.apps.get_mut(&app).expect("the placement was checked");
@@ -143,6 +159,7 @@ impl Books {
     /// Ends a container, if it is live. Returns its app if it was that app's master.
     pub(super) fn end_container(&mut self, id: ContainerId, has_stopped: bool, effects: &mut Effects) -> Option<AppId> {
         let placed = self.containers.remove(&id)?;
+        self.gangs.remove(&id);
         let (notes, size) = (self.notes.remove(&id).unwrap_or_default(), self.sizes[placed.size]);
         notes.increase.into_iter().for_each(|key| self.remove_ask(placed.app, key, effects));
         self.occupy(placed.app, placed.node, Resource::ZERO - size);

@@ -45,8 +45,20 @@ impl Books {
         Ok(())
     }
 
-    pub(super) fn kill(&mut self, id: ContainerId, app: AppId, effects: &mut Effects) -> Result<(), Violation> {
-        self.check_victim(id, app, self.kills())?;
+    /// A container that goes with its gang may take its leaf below the guarantee.
+    pub(super) fn kill(
+        &mut self,
+        id: ContainerId,
+        app: AppId,
+        with_its_gang: bool,
+        effects: &mut Effects,
+    ) -> Result<(), Violation> {
+        if !with_its_gang {
+            self.check_victim(id, app, self.kills())?;
+        }
+        if self.gangs.contains_key(&id) {
+            self.rest_after_kill(app);
+        }
         let safe_until = self.notes.get(&id).and_then(|notes| notes.safe_until);
         safe_until.filter(|&until| self.now.is_none_or(|now| until <= now)).ok_or(Violation::KilledEarly(id))?;
         self.end_container(id, false, effects).into_iter().for_each(|orphan| self.restart(orphan, effects));

@@ -99,7 +99,8 @@ impl Books {
         for (queue, resolved) in self.queues.iter_mut().zip(self.tree.queues()) {
             queue.accounts.push(Account { has_access: resolved.access.includes(&name), ..Account::default() });
         }
-        self.partitions.push(Partition { name, lends, capacity: Resource::ZERO, math: Arithmetic::new(&self.config) });
+        let (capacity, math) = (Resource::ZERO, Arithmetic::new(&self.config));
+        self.partitions.push(Partition { name, lends, capacity, math, gathering: None });
         self.resized = true;
     }
 

@@ -11,7 +11,7 @@ pub enum Violation {
     NotAskedFor(ContainerId),
     #[error("container {0:?} does not have the rounded size of its ask")]
     WrongSize(ContainerId),
-    #[error("container {0:?} is on a node that is absent, reserved or unschedulable")]
+    #[error("container {0:?} is on a node that is absent, reserved, kept for a gang or unschedulable")]
     NodeUnavailable(ContainerId),
     #[error("container {0:?} does not fit its node")]
     NodeOverfull(ContainerId),
@@ -23,6 +23,14 @@ pub enum Violation {
     WrongLocality(ContainerId),
     #[error("reservation {0:?} is unknown, or ended for a cause that does not hold")]
     WrongReservation(ContainerId),
+    #[error("container {0:?} is on a node that lacks an attribute that its ask requires, or outside its gang's rack")]
+    WrongAttributes(ContainerId),
+    #[error("a gang of {0:?} did not start whole")]
+    PartialGang(AppId),
+    #[error("container {0:?} outlived the preemption of its gang")]
+    GangKilledInPart(ContainerId),
+    #[error("room was kept for a gang of {0:?} out of turn, past a limit or on too few nodes, or was never kept")]
+    WrongGathering(AppId),
     #[error("command {1} of batch {0:?} got the wrong answer")]
     WrongAnswer(Ticket, usize),
     #[error("container {0:?} takes queue {1} past its maximum")]

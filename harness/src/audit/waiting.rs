@@ -25,8 +25,10 @@ pub enum Cause {
     PartitionFull,
     #[error("no single node has room for the container")]
     NoNodeFits,
-    #[error("no node that its rows and its blacklist allow has room")]
+    #[error("no node that its rows, its requirements and its blacklist allow has room")]
     NoAllowedNodeFits,
+    #[error("it is a gang, and not all its members have room")]
+    Gang,
     #[error("an ask ahead of it waits for headroom")]
     BehindAnotherAsk,
     #[error("placement is held")]
@@ -57,6 +59,7 @@ impl Books {
                 () if self.held => Cause::Held,
                 () if app.held.is_some() => Cause::ParallelLimit,
                 () if !self.nodes.is_empty() && !app.activated => Cause::MasterLimit,
+                () if ask.gang.is_some() && !self.is_over_user_limit(app, scope) => Cause::Gang,
                 () if ask.reservations.len() as u32 == ask.count => Cause::NoNodeFits,
                 () if passes_maximum(0) && self.partitions.len() == 1 => Cause::ClusterFull,
                 () if passes_maximum(0) => Cause::PartitionFull,

@@ -50,7 +50,7 @@ fn read_legacy(yarn: &Section<'_>, scheduler: &Section<'_>) -> Vec<MappingRule> 
                 }
             };
             let action = MappingAction::Place { queue: queue.into(), create: true };
-            rules.push(MappingRule { matcher, action, fallback: Fallback::PlaceDefault, key });
+            rules.push(MappingRule { matcher, action, fallback: Fallback::PlaceDefault, key: (*key).into() });
         }
     }
     rules
@@ -172,6 +172,6 @@ impl JsonRule {
             Some(JsonFallback::Reject) => Fallback::Reject,
             Some(JsonFallback::PlaceDefault) => Fallback::PlaceDefault,
         };
-        Ok(MappingRule { matcher, action, fallback, key })
+        Ok(MappingRule { matcher, action, fallback, key: key.into() })
     }
 }

@@ -1,11 +1,13 @@
 //! The committer: carries out commands, opens rounds, commits their proposals and delivers events.
 
+mod commands;
 mod rounds;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::crew::Crew;
+use super::desk::Desk;
 use super::division::Division;
 use super::port::CommitterPort;
 use super::round::Round;
@@ -15,11 +17,10 @@ use super::{Layout, Timing};
 use crate::api::delivery::Record;
 use crate::ledger::Ledger;
 use crate::metrics::{Probe, State};
+use crate::recording::Recorder;
 use crate::sync::Doorbell;
-use crate::{Event, Series, Work};
+use crate::{Event, Work};
 
-/// Batches of commands in one step, so that they cannot starve placement.
-const BATCHES_PER_STEP: usize = 64;
 /// In the middle of a round, events wait until there are this many or the first is this old. Each delivery may cost
 /// a wake-up, and the woken reader may take a core from a worker.
 const DELIVERY_EVENTS: usize = 2048;
@@ -29,6 +30,8 @@ pub struct Committer<const N: usize> {
     ledger: Ledger<N>,
     crew: Crew<N>,
     port: CommitterPort,
+    desk: Desk,
+    recorder: Option<Recorder>,
     round: Round,
     survey: Survey,
     division: Division,
@@ -48,12 +51,21 @@ pub struct Committer<const N: usize> {
 }
 
 impl<const N: usize> Committer<N> {
-    pub(super) fn new(mut ledger: Ledger<N>, crew: Crew<N>, port: CommitterPort, layout: Layout) -> Self {
+    pub(super) fn new(
+        mut ledger: Ledger<N>,
+        crew: Crew<N>,
+        port: CommitterPort,
+        recorder: Option<Recorder>,
+        layout: Layout,
+    ) -> Self {
         ledger.timers.is_manual = layout.timing == Timing::Manual;
+        (ledger.epoch, ledger.policy) = (layout.epoch, layout.policy.clone());
         Self {
             ledger,
             crew,
             port,
+            desk: Desk::default(),
+            recorder,
             round: Round::default(),
             survey: Survey::default(),
             division: Division::new(&layout),
@@ -87,16 +99,17 @@ impl<const N: usize> Committer<N> {
             self.first_event_ns = self.crew.probe.now_ns;
         }
         let delay_ended = self.timing == Timing::Driven && self.ledger.advance_time(now) && !self.ledger.is_held();
-        let mut busy = delay_ended | self.take_commands() | self.ledger.run_monitors();
+        let (has_batches, has_questions) = self.take_messages();
+        let mut busy = delay_ended | has_batches | self.ledger.run_monitors();
         if busy {
             self.unsettle();
         }
-        busy |= self.crew.tend(&mut self.ledger);
+        busy |= has_questions | self.crew.tend(&mut self.ledger);
         busy |= self.tend_survey(now);
         if !self.settled && self.has_room_for_events() {
             busy |= if self.round.is_open() { self.advance_round(now) } else { self.open_round(now) };
         }
-        busy |= self.announce_settled() | self.deliver(now);
+        busy |= self.tend_desk(now) | self.announce_settled() | self.deliver(now);
         if busy {
             self.crew.probe.meters.publish(self.ledger.outbox.stats);
             self.crew.probe.did(Work::Other, 0);
@@ -128,7 +141,8 @@ impl<const N: usize> Committer<N> {
     /// After a step that found no work: how long it may be until the next, if nothing rings.
     pub fn timeout(&self, now: Duration) -> Option<Duration> {
         let monitors = self.ledger.next_monitor().filter(|_| self.timing == Timing::Driven);
-        let deadlines = [self.delivery_due, self.wake_at, monitors, (!self.settled).then(|| self.crew.deadline())];
+        let deadlines =
+            [self.delivery_due, self.wake_at, self.desk.due(), monitors, (!self.settled).then(|| self.crew.deadline())];
         if self.wake_at.is_some_and(|wake_at| wake_at <= now) {
             return Some(Duration::ZERO);
         }
@@ -153,29 +167,11 @@ impl<const N: usize> Committer<N> {
         busy
     }
 
-    fn take_commands(&mut self) -> bool {
-        let (mut taken, ledger, Crew { probe, referee, .. }) = (false, &mut self.ledger, &mut self.crew);
-        for (ticket, commands, sent_ns) in std::iter::from_fn(|| self.port.next_batch()).take(BATCHES_PER_STEP) {
-            let (count, events, unpublished) =
-                (commands.len(), ledger.outbox.records.len(), ledger.unpublished().map(<[u32]>::len));
-            probe.received(sent_ns, None);
-            ledger.execute(ticket, commands);
-            if let Some(referee) = referee {
-                referee.note_commands(ledger, unpublished);
-                referee.shard_nodes = self.division.shard_nodes(ledger.node_slots());
-            }
-            probe.did(Work::Commands, count + ledger.outbox.records.len() - events);
-            probe.record(Series::Commands, probe.since(sent_ns), 1);
-            taken = true;
-        }
-        taken
-    }
-
     /// Follows a change to the ledger that no proposal made.
     fn unsettle(&mut self) {
         (self.settled, self.owes_settled, self.wake_at) = (false, false, None);
         self.crew.wanted_ns.get_or_insert(self.crew.probe.now_ns);
-        if self.ledger.is_held() {
+        if std::mem::take(&mut self.ledger.has_outdated_filter) || self.ledger.is_held() {
             self.round.close(&mut self.crew);
         } else {
             self.round.mark_stale(&mut self.crew);
@@ -190,6 +186,7 @@ impl<const N: usize> Committer<N> {
         }
         (self.settled, self.crew.wanted_ns) = (true, None);
         self.ledger.schedule_monitors();
+        self.tend_desk(now);
         self.announce_settled();
         self.division.note_settled(self.ledger.outbox.stats.accepted);
         self.deliver(now);
@@ -223,6 +220,7 @@ impl<const N: usize> Committer<N> {
         if outbox.records.is_empty() {
             return false;
         }
+        self.recorder.iter_mut().for_each(|recorder| recorder.note_events(outbox, self.ledger.monitors.now));
         let due = *self.delivery_due.get_or_insert(now + DELIVERY_DELAY);
         let (count, probe) = (outbox.records.len(), &mut self.crew.probe);
         // A trickle of commands may never let it settle.
@@ -235,6 +233,7 @@ impl<const N: usize> Committer<N> {
                 probe.did(Work::Deliver, count);
                 [self.first_event_ns, probe.now_ns]
             });
+            self.recorder.iter_mut().for_each(Recorder::note_delivered);
             (self.delivery_due, self.first_event_ns) = (None, probe.now_ns);
         }
         delivered

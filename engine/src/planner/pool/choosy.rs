@@ -36,7 +36,7 @@ impl<const N: usize> Finder<N> for Query<'_> {
 }
 
 impl<const N: usize> Pool<N> {
-    /// With [`Decision::Waits`], it has parked the app.
+    /// With [`Decision::Waits`], it has parked the app, unless the round is divided.
     #[inline(never)]
     pub(super) fn offer_to_choosy(&mut self, view: &mut View<N>, sure: Vector<N>, first: &Subject<N>) -> Decision {
         let Subject { app, leaf, .. } = *first;
@@ -55,6 +55,14 @@ impl<const N: usize> Pool<N> {
             next = row.next;
             if self.usage.lent && row.patience.loan == Loan::Never {
                 continue;
+            }
+            if let Some(gang) = view.gang_of(ask) {
+                let waits = (Decision::Waits(FITS), Vector::ZERO);
+                match if behind.is_empty() { self.decide_for_gang(view, &subject, gang, sure) } else { waits } {
+                    (Decision::Waits(_), headroom) => largest = largest.each_max(headroom),
+                    (decision, _) => return decision,
+                }
+                break;
             }
             let has_headroom = self.fits_headroom(leaf, sure, size);
             let query = Query { ask, partition: self.partition, behind: &behind };
@@ -89,7 +97,9 @@ impl<const N: usize> Pool<N> {
                 _ => break,
             }
         }
-        self.park(leaf, app, largest, view.minimum);
+        if !view.divided {
+            self.park(leaf, app, largest, view.minimum);
+        }
         Decision::Waits(0)
     }
 }

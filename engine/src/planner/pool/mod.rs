@@ -3,6 +3,7 @@
 mod choosy;
 mod decision;
 mod demand;
+mod gang;
 mod offer;
 mod parked;
 mod queues;
@@ -145,6 +146,11 @@ impl<const N: usize> Pool<N> {
         for user in 0..self.usage.users.len() as u32 {
             self.wake_user(user);
         }
+        self.wake_leaves(view);
+    }
+
+    /// Has every app that was passed over asked again. [`Pool::wake`] must follow.
+    pub fn wake_leaves(&mut self, view: &View<N>) {
         for leaf in 0..self.leaves.len() as u32 {
             if self.queues.is_leaf(leaf) {
                 self.unskip(view, leaf);
@@ -228,6 +234,7 @@ impl<const N: usize> Pool<N> {
         let place = first.map(|first| {
             let (ask, leaf) = (&view.asks[first as usize], self.usage.users[row.user as usize].leaf);
             let is_choosy = ask.has_places
+                || ask.has_brief
                 || row.has_blacklist
                 || (self.usage.lent && ask.patience.loan != Loan::Granted)
                 || (ask.reserved == ask.count && !view.config.continue_looking);

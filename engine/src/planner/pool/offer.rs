@@ -95,12 +95,16 @@ impl<const N: usize> Pool<N> {
             }
             let has_headroom = self.fits_headroom(leaf, sure, front.subject.size);
             let decision = match front.size_index {
-                CHOOSY if !view.has_open_node(self.partition) => return Answer::Halted(Halt::Exhausted),
+                CHOOSY if !view.divided && !view.has_open_node(self.partition) => {
+                    return Answer::Halted(Halt::Exhausted);
+                }
                 CHOOSY => self.offer_to_choosy(view, sure, &front.subject),
                 size => self.decide(view, &front.subject, has_headroom, AnyNode { size }),
             };
             match decision {
                 Decision::Proposed => return Answer::Proposed,
+                // Another lane's home may have a node for it.
+                _ if front.size_index == CHOOSY && view.divided => return Answer::Halted(Halt::Contended),
                 Decision::Barrier => {
                     let withheld = self.usage.headroom(leaf, self.room(leaf)).each_max(Vector::ZERO);
                     // The barrier may be a later ask, and then falls as soon as an earlier one finds a node.

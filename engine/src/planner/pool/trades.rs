@@ -40,7 +40,7 @@ impl<const N: usize> Pool<N> {
                 continue;
             };
             let row = view.asks[ask as usize];
-            let spot = match row.has_places || view.apps[row.app as usize].has_blacklist {
+            let spot = match row.has_places || row.has_brief || view.apps[row.app as usize].has_blacklist {
                 _ if row.reserved == 0 => None,
                 true => Query { ask, partition: self.partition, behind: &[] }.find(self, view, FITS),
                 false => AnyNode { size: row.size }.find(self, view, FITS),

@@ -1,5 +1,6 @@
 //! A planner's copy of the nodes, apps and asks, which all its pools share.
 
+mod gangs;
 mod nodes;
 mod reservations;
 mod search;
@@ -13,12 +14,12 @@ pub use search::{Query, Spot};
 use super::Lane;
 use super::booking::Subject;
 use crate::heaps::Heaps;
-use crate::places::{Places, Site, Topology};
+use crate::places::{Brief, Places, Site, Topology};
 use crate::rules::{Measure, Vector};
 use crate::snapshot::{
     Action, AppRow, AskRow, Blacklist, CLOSED, Key, NONE, NodeRow, Proposal, Snapshot, entry, linked,
 };
-use crate::{Config, NodeChoice};
+use crate::{Config, NodeChoice, Policy};
 
 /// The most of each resource among the nodes that have gained room: free, and when empty.
 #[derive(Clone, Copy)]
@@ -41,16 +42,28 @@ pub struct NodeTag {
     generation: u32,
     pub partition: u8,
     present: bool,
+    is_schedulable: bool,
+}
+
+#[derive(Default)]
+struct Briefed {
+    brief: Brief,
+    /// For a gang: whether its nodes would hold it when empty, as of a revision.
+    could_hold: Option<(u64, bool)>,
 }
 
 pub struct View<const N: usize> {
     pub config: Arc<Config>,
+    pub policy: Policy,
     pub minimum: Vector<N>,
     pub sizes: Vec<Vector<N>>,
     pub apps: Vec<AppRow>,
     pub asks: Vec<AskRow>,
     /// By ask, for those that have places.
     places: Vec<Option<Box<search::Sought>>>,
+    /// By ask. Only those of asks that have one are current.
+    briefs: Vec<Briefed>,
+    pub gangs: gangs::Gangs<N>,
     /// By app. Only those of apps that have one are current.
     blacklists: Vec<Blacklist>,
     pub partitions: Vec<PartitionView<N>>,
@@ -88,6 +101,9 @@ impl<const N: usize> View<N> {
             apps: Vec::new(),
             asks: Vec::new(),
             places: Vec::new(),
+            policy: Policy::default(),
+            briefs: Vec::new(),
+            gangs: gangs::Gangs::default(),
             blacklists: Vec::new(),
             partitions: Vec::new(),
             nodes: Vec::new(),
@@ -118,13 +134,20 @@ impl<const N: usize> View<N> {
         self.move_cursor(lane.cursor.clamp(self.home.start, self.home.end));
     }
 
+    /// `next` follows the last node used. A scorer gets to see that one again, so that it can fill it.
     #[inline]
-    fn move_cursor(&mut self, node: u32) {
-        self.cursor = if self.config.node_choice == NodeChoice::Pack { 0 } else { node };
+    fn move_cursor(&mut self, next: u32) {
+        self.cursor = match self.config.node_choice {
+            NodeChoice::Pack => 0,
+            NodeChoice::Spread => next - u32::from(self.policy.scorer.is_some() && next > self.home.start),
+        };
     }
 
     pub fn set_site(&mut self, Key { slot, generation }: Key, site: Site<N>) {
-        *entry(&mut self.nodes, slot) = NodeTag { generation, partition: site.partition, present: site.present };
+        *entry(&mut self.nodes, slot) =
+            NodeTag { generation, partition: site.partition, present: site.present, is_schedulable: true };
+        self.gangs.revision += 1;
+        self.topology.describe(slot, None);
         let old = self.topology.set(slot, site);
         // The node's own row follows, and will then count as freed room.
         self.partitions[old.partition as usize].room.hide(slot);
@@ -145,20 +168,28 @@ impl<const N: usize> View<N> {
     #[inline]
     pub fn set_node(&mut self, row: &NodeRow<N>) {
         let (NodeRow { slot, reserved_for, .. }, free) = (*row, Vector(row.free.map(i64::from)));
-        let NodeTag { partition, present, .. } = self.nodes[slot as usize];
+        let NodeTag { partition, present, is_schedulable, .. } = self.nodes[slot as usize];
+        if is_schedulable == (reserved_for == CLOSED) {
+            self.nodes[slot as usize].is_schedulable = !is_schedulable;
+            self.gangs.revision += 1;
+        }
         self.set_reservation(slot, if reserved_for == CLOSED { NONE } else { reserved_for }, free);
         // The row may be older than the node's removal.
         if present && reserved_for == NONE {
             self.open_node(partition, slot, free);
         } else {
             self.partitions[partition as usize].room.hide(slot);
+            self.gangs.kept.get_mut(&slot).into_iter().for_each(|room| *room = Vector([-1; N]));
         }
     }
 
     #[inline]
     fn open_node(&mut self, partition: u8, node: u32, free: Vector<N>) {
         let partition = &mut self.partitions[partition as usize];
-        if partition.room.set(node, free) {
+        if let Some(kept) = self.gangs.kept.get_mut(&node) {
+            *kept = free;
+            partition.room.hide(node);
+        } else if partition.room.set(node, free) {
             let room = partition.freed.map_or(free, |freed| freed.room.each_max(free));
             partition.freed = Some(Freed { room, capacity: partition.largest_capacity });
         }
@@ -184,6 +215,27 @@ impl<const N: usize> View<N> {
         for (app, blacklist) in &snapshot.blacklists {
             entry(&mut self.blacklists, *app).clone_from(blacklist);
         }
+        for (ask, brief) in &snapshot.briefs {
+            self.gangs.have_been_asked_for |= brief.gang().is_some();
+            *entry(&mut self.briefs, *ask) = Briefed { brief: brief.clone(), could_hold: None };
+        }
+        snapshot.descriptions.iter().for_each(|(slot, node)| self.topology.describe(*slot, Some(Arc::clone(node))));
+    }
+
+    #[inline]
+    pub fn brief(&self, ask: u32) -> Option<&Brief> {
+        self.asks[ask as usize].has_brief.then(|| &self.briefs[ask as usize].brief)
+    }
+
+    /// Follows the booking of a gang with a member on this node.
+    pub fn note_gang_started(&mut self, ask: u32, node: u32) {
+        let (needs, is_spent) = (&mut self.briefs[ask as usize].brief.needs, self.asks[ask as usize].count == 0);
+        *needs = needs.as_ref().filter(|_| !is_spent).map(|needs| needs.after_start(self.topology.address(node).rack));
+    }
+
+    #[inline(always)]
+    pub fn node_key(&self, slot: u32) -> Key {
+        Key { slot, generation: self.nodes[slot as usize].generation }
     }
 
     #[inline]
@@ -201,8 +253,8 @@ impl<const N: usize> View<N> {
     #[inline(always)]
     pub fn propose(&mut self, subject: &Subject<N>, action: Action, spot: Option<Spot>, gives_up: u32) {
         let claim = spot.map(|spot| spot.claim).unwrap_or_default();
-        let node_key = |Spot { node, .. }| Key { slot: node, generation: self.nodes[node as usize].generation };
         self.subject = *subject;
+        let node_key = |Spot { node, .. }| self.node_key(node);
         self.proposal = Proposal {
             ask: Key { slot: subject.ask, generation: self.asks[subject.ask as usize].generation },
             node: spot.map_or(Key { slot: NONE, generation: 0 }, node_key),

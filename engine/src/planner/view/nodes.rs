@@ -185,7 +185,7 @@ impl<const N: usize> NodeSnapshot<N> {
         if cursor < range.end && self.has(cursor, need) {
             return Some(cursor);
         }
-        self.search_round(narrow(need), None, range, cursor, |_| true)
+        self.search_round(narrow(need), None, range, cursor, |_, _| true)
     }
 
     /// The same, among the nodes that `allows` accepts and that hold `capacity` when empty.
@@ -196,7 +196,7 @@ impl<const N: usize> NodeSnapshot<N> {
         capacity: Vector<N>,
         range: &Range<u32>,
         cursor: u32,
-        allows: impl Fn(u32) -> bool,
+        allows: impl FnMut(u32, &Self) -> bool,
     ) -> Option<u32> {
         let capacity = (!capacity.fits(self.least_capacity)).then(|| narrow(capacity));
         self.search_round(narrow(need), capacity, range, cursor, allows)
@@ -209,11 +209,11 @@ impl<const N: usize> NodeSnapshot<N> {
         capacity: Option<Amounts<N>>,
         range: &Range<u32>,
         cursor: u32,
-        allows: impl Fn(u32) -> bool,
+        mut allows: impl FnMut(u32, &Self) -> bool,
     ) -> Option<u32> {
         for Range { mut start, end } in [cursor..range.end, range.start..cursor] {
             while let Some(node) = self.search(need, capacity, start, end.min(self.slots)) {
-                if allows(node) {
+                if allows(node, self) {
                     return Some(node);
                 }
                 start = node + 1;
@@ -277,7 +277,7 @@ mod tests {
                 let whole = Vector([random.i64(8..12), 8]);
                 let suits =
                     |slot: &u32| room(slot) && whole.fits(capacities[*slot as usize]) && !slot.is_multiple_of(3);
-                let found = snapshot.find_where(size, whole, &(start..end), cursor, |slot| !slot.is_multiple_of(3));
+                let found = snapshot.find_where(size, whole, &(start..end), cursor, |slot, _| !slot.is_multiple_of(3));
                 assert_eq!(found, (cursor..end).chain(start..cursor).find(suits), "seed {seed}");
                 let expected = (cursor..end).chain(start..cursor).find(room);
                 assert_eq!(snapshot.find(size, &(start..end), cursor), expected, "seed {seed}");

@@ -51,12 +51,12 @@ impl<const N: usize> View<N> {
         }
         if ask != NONE {
             *entry(&mut self.reservations.free, node) = free;
-            self.rank(ask, node);
+            self.rank_reservation(ask, node);
         }
     }
 
     #[inline]
-    fn rank(&mut self, ask: u32, node: u32) {
+    fn rank_reservation(&mut self, ask: u32, node: u32) {
         let (size, free) = (self.sizes[self.asks[ask as usize].size as usize], self.reservations.free[node as usize]);
         let key = ((closeness(size, free, self.minimum) - FULL) as u64) << 32 | u64::from(node);
         self.reservations.of_ask.set(ask, node, key);
@@ -69,7 +69,7 @@ impl<const N: usize> View<N> {
         room.hide(node);
         self.asks[ask as usize].reserved += 1;
         self.reservations.set_holder(ask, &self.asks[ask as usize]);
-        self.rank(ask, node);
+        self.rank_reservation(ask, node);
     }
 
     pub fn unreserve(&mut self, ask: u32, node: u32) {

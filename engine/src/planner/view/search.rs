@@ -1,11 +1,11 @@
 //! Finding a node for an ask: among its own nodes, then in its racks, then anywhere, as far as its delays allow.
 
 use super::View;
-use crate::Locality;
-use crate::places::{Address, Claim, Places};
+use crate::places::{Brief, Claim, Places};
 use crate::planner::closeness::{Closeness, FITS, room_for};
 use crate::rules::{Thresholds, Vector};
 use crate::snapshot::entry;
+use crate::{Candidate, Locality};
 
 /// A node, and what a container there would use up.
 #[derive(Clone, Copy)]
@@ -53,7 +53,7 @@ impl<const N: usize> View<N> {
         let room = &mut self.partitions[partition as usize].room;
         match closeness {
             FITS => room.find(size.each_max(self.minimum), &self.home, self.cursor),
-            _ => room.find_where(room_for(size, closeness, self.minimum), size, &self.home, self.cursor, |_| true),
+            _ => room.find_where(room_for(size, closeness, self.minimum), size, &self.home, self.cursor, |_, _| true),
         }
     }
 
@@ -107,7 +107,7 @@ impl<const N: usize> View<N> {
             let (node, address) = self.topology.find(host).filter(|&(node, _)| room.has(node, need))?;
             let rack_row = if places.table.per_task { 0 } else { places.wanted_rack_row(entry, address.rack)? };
             let suits =
-                (closeness == FITS || size.fits(self.topology.sites[node as usize].capacity)) && filter.allows(address);
+                (closeness == FITS || size.fits(self.topology.sites[node as usize].capacity)) && filter.allows(node);
             suits.then_some(Spot { node, claim: Claim { locality: Locality::Node, entry, rack_row } })
         })
     }
@@ -130,7 +130,7 @@ impl<const N: usize> View<N> {
                 let mut most_free = Vector::ZERO;
                 for index in (search.cursor..nodes.len()).chain(0..search.cursor.min(nodes.len())) {
                     let (node, free) = (nodes[index].1, room.free(nodes[index].1));
-                    let suits = |site: &crate::places::Site<N>| size.fits(site.capacity) && filter.allows(site.address);
+                    let suits = |site: &crate::places::Site<N>| size.fits(site.capacity) && filter.allows(node);
                     if need.fits(free) && suits(&self.topology.sites[node as usize]) {
                         search.cursor = if self.config.node_choice == crate::NodeChoice::Pack { 0 } else { index + 1 };
                         return Some(Spot {
@@ -151,35 +151,53 @@ impl<const N: usize> View<N> {
     fn find_anywhere(&mut self, query: Query<'_>, closeness: Closeness) -> Option<u32> {
         let mut partitions = std::mem::take(&mut self.partitions);
         let ((need, size), filter, places) = (self.needs(query, closeness), self.filter(query), self.places(query.ask));
-        let node = partitions[query.partition as usize].room.find_where(need, size, &self.home, self.cursor, |node| {
-            let address = self.topology.address(node);
-            filter.allows(address) && places.is_none_or(|places| !places.is_strict_in(address.rack))
+        let scores = self.policy.scorer.is_some() && closeness == FITS;
+        let (mut best, mut candidates_left) = (None, if scores { self.policy.candidates } else { 1 });
+        partitions[query.partition as usize].room.find_where(need, size, &self.home, self.cursor, |node, room| {
+            if filter.allows(node) && places.is_none_or(|own| !own.is_strict_in(self.topology.address(node).rack)) {
+                let rank = if scores { self.rank(query.ask, node, room.free(node), 0) } else { 0 };
+                best = best.filter(|&(best, _)| best >= rank).or(Some((rank, node)));
+                candidates_left -= 1;
+            }
+            candidates_left == 0
         });
         self.partitions = partitions;
-        node
+        best.map(|(_, node)| node)
     }
 
-    fn filter<'a>(&'a self, query: Query<'a>) -> Filter<'a, N> {
+    /// What the policy's scorer makes of a node for an ask. Higher is better.
+    pub(super) fn rank(&self, ask: u32, node: u32, free: Vector<N>, members: u32) -> i64 {
+        self.brief(ask).zip(self.topology.description(node)).map_or(0, |(brief, node)| {
+            self.policy.rank(&brief.request, &Candidate { node, free: free.into(), members })
+        })
+    }
+
+    pub(super) fn filter<'a>(&'a self, query: Query<'a>) -> Filter<'a, N> {
         let app = self.asks[query.ask as usize].app as usize;
         Filter {
             view: self,
             blacklist: self.apps[app].has_blacklist.then(|| &self.blacklists[app]),
+            brief: self.brief(query.ask),
             behind: query.behind,
         }
     }
 }
 
 /// What keeps an app off a node, whichever level the node is found at.
-struct Filter<'a, const N: usize> {
+pub(super) struct Filter<'a, const N: usize> {
     view: &'a View<N>,
     blacklist: Option<&'a crate::snapshot::Blacklist>,
+    brief: Option<&'a Brief>,
     behind: &'a [u32],
 }
 
 impl<const N: usize> Filter<'_, N> {
     #[inline]
-    fn allows(&self, address: Address) -> bool {
-        let passes = |&earlier: &u32| self.view.places(earlier).is_some_and(|places| places.is_strict_in(address.rack));
-        self.blacklist.is_none_or(|blacklist| !blacklist.bars(address)) && self.behind.iter().all(passes)
+    pub fn allows(&self, node: u32) -> bool {
+        let (view, address) = (self.view, || self.view.topology.address(node));
+        let passes = |&earlier: &u32| view.places(earlier).is_some_and(|places| places.is_strict_in(address().rack));
+        self.blacklist.is_none_or(|blacklist| !blacklist.bars(address()))
+            && self.behind.iter().all(passes)
+            && self.brief.is_none_or(|brief| brief.allows(node, &view.topology, &view.policy))
     }
 }
