@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use foldhash::HashMap;
-use heddle_engine::{AppId, Config, ContainerId, Event, Name, NodeId, ReleaseCause, Resource};
+use heddle_engine::{AppId, Config, Container, ContainerId, Event, Name, NodeId, ReleaseCause, Resource};
 
 use crate::output::{Csv, Draft, inert};
 
@@ -63,6 +63,12 @@ impl EventFile {
         let row =
             (time_ms, kind, container.0, inert(&app), queue.map(|queue| inert(queue)), inert(user), inert(&node), size);
         self.csv.write(row)
+    }
+
+    /// For recovered containers, which no event starts.
+    pub fn expect(&mut self, containers: &[Container]) {
+        let placed = |own: &Container| (own.id, (own.node, (0..self.resource_types).map(|i| own.size[i]).collect()));
+        self.live.extend(containers.iter().map(placed));
     }
 
     /// For an app of which no event will follow.

@@ -11,6 +11,7 @@ pub mod page;
 pub mod partitions;
 pub mod profile;
 pub mod replay;
+pub mod reproduce;
 pub mod simulate;
 pub mod text;
 pub mod trace;

@@ -25,6 +25,7 @@ fn main() -> ExitCode {
         Command::Explain(arguments) => (simulate::explain(&arguments), Status::Failed),
         Command::Compare(arguments) => (simulate::compare(&arguments), Status::Failed),
         Command::Size(arguments) => (simulate::size(&arguments), Status::Failed),
+        Command::Reproduce(arguments) => (commands::reproduce(&arguments), Status::Failed),
         Command::Replay(arguments) => match script::read(&arguments.file) {
             Ok(ops) => (commands::replay(&arguments, &ops), Status::Failed),
             Err(error) => (Err(error), Status::BadUsage),

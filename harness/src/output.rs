@@ -47,6 +47,11 @@ impl Draft {
         Ok(Self { file: BufWriter::new(file), path, draft: Some(draft) })
     }
 
+    /// For a writer that opens its file by itself.
+    pub fn place(&self) -> &Path {
+        self.draft.as_deref().unwrap_or(&self.path)
+    }
+
     pub fn with_text(mut self, text: &str) -> Result<Self> {
         self.file.write_all(text.as_bytes()).with_context(|| cannot_write(&self.path))?;
         Ok(self)

@@ -124,7 +124,6 @@ impl<const N: usize> Ledger<N> {
                 if let Some(count) = count {
                     (demand.size, demand.partition, demand.count) = (checked.0, checked.1, count);
                     demand.needs = needs();
-                    demand.places.take_if(|_| ask.gang.is_some());
                 }
                 self.change_rows(&mut demand.places, count.map(|_| relax_locality), rows);
             }
@@ -181,7 +180,8 @@ impl<const N: usize> Ledger<N> {
 
     /// Makes this the app's ask of this name. Returns its slot, if it wants anything.
     pub(super) fn put_ask(&mut self, app: u32, name: AskName, mut demand: Demand<N>) -> Option<u32> {
-        demand.places.take_if(|places| places.says_nothing());
+        let is_gang = demand.count > 0 && demand.needs.as_ref().is_some_and(|needs| needs.gang.is_some());
+        demand.places.take_if(|places| is_gang || places.says_nothing());
         if let Some(places) = demand.places.as_mut().filter(|places| !places.table.per_task) {
             self.narrow(places);
         }

@@ -258,12 +258,11 @@ impl<const N: usize> Ledger<N> {
             // Members that are wanted again start together.
             let minimum = (waiting.map_or(0, |own| own.minimum) + 1).min(Gang::MAX_MEMBERS);
             let known = demand.needs.or(needs).map(Arc::unwrap_or_clone).unwrap_or_default();
-            (demand.needs, demand.places) =
-                (Needs { gang: Some(Gang { minimum, ..gang }), keeps_to_partition: true, ..known }.shared(), None);
+            demand.needs = Needs { gang: Some(Gang { minimum, ..gang }), keeps_to_partition: true, ..known }.shared();
         } else if demand.count == 0 {
             demand.needs = needs;
         }
-        match receipt.filter(|_| waiting.is_none()) {
+        match receipt {
             // Only an ask that is gone takes the receipt's word on relaxing.
             Some(receipt) if demand.count == 0 && demand.places.is_none() => demand.places = Some(receipt),
             Some(receipt) => {

@@ -99,6 +99,11 @@ impl Reproduction {
         outcome.map(|()| Some(entry)).map_err(|cause| self.recording.error(RecordingFault::Diverges(cause)))
     }
 
+    /// After a step that gave `None`: whether that was for its time, and not for the end of the file.
+    pub fn has_more(&self) -> bool {
+        self.next.is_some()
+    }
+
     /// Confirms the first of some events. One that no command has caused is brought about first.
     fn confirm(&mut self, at: Duration, events: &[Event]) -> Result<(), String> {
         let recorded = &events[0];

@@ -234,10 +234,11 @@ impl Books {
             (ask.size, ask.partition, ask.may_borrow) = (size, partition, partition == 0 && !ask.keeps_to_partition);
             (ask.requirements, ask.gang) = (change.requirements.clone(), change.gang);
         }
-        if change.gang.is_some() {
+        ask.gang.take_if(|_| matches!(change.want, Want::Tasks { .. }) || ask.count == 0 && !sets_size);
+        change_places(&mut ask, &change.want);
+        if ask.gang.is_some() {
             ask.forget_rows();
         }
-        change_places(&mut ask, &change.want);
         self.put_ask(id, key, ask, effects);
         Some(())
     }

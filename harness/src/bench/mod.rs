@@ -2,6 +2,7 @@
 
 mod footprint;
 mod own_data;
+pub mod packing;
 pub mod preferences;
 pub mod record;
 mod report;

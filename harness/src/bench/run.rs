@@ -51,9 +51,12 @@ struct Caller<'a> {
     last_grant: Duration,
 }
 
-pub fn run(workload: &Workload, options: &Options, record: &mut Record) -> Result<Timing, Error> {
+pub fn run(workload: &Workload, options: &Options, record: &mut Record) -> anyhow::Result<Timing> {
     record.restart();
-    let (engine, shape) = (Engine::start(&workload.config, options)?, workload.shape);
+    let mut options = options.clone();
+    (options.policy, options.record_to) = (workload.policy.clone(), workload.recording.clone());
+    options.record_to.iter().filter(|path| path.is_file()).try_for_each(std::fs::remove_file)?;
+    let (engine, shape) = (Engine::start(&workload.config, &options)?, workload.shape);
     let (held, events_kept) = (VecDeque::with_capacity(shape.tasks as usize), usize::MAX);
     let mut caller = Caller { engine, workload, record, events_kept, held, granted: 0, last_grant: Duration::ZERO };
     caller.prepare(workload.registration())?;
@@ -87,6 +90,9 @@ pub fn run(workload: &Workload, options: &Options, record: &mut Record) -> Resul
     let (allocations, elapsed) = (caller.granted - before, caller.last_grant.saturating_sub(start));
     let observed = window.close(&mut caller.engine, |events| caller.record.note_events(events, caller.last_grant))?;
     caller.prepare(vec![Command::Inspect])?;
+    let failure = |event| if let Event::RecordingStopped(cause) = event { Some(cause) } else { None };
+    let left = if workload.recording.is_some() { caller.engine.shutdown()? } else { Vec::new() };
+    left.into_iter().find_map(failure).map_or(Ok(()), |cause| Err(anyhow::anyhow!("{cause}")))?;
     Ok(Timing { allocations, elapsed, observed })
 }
 

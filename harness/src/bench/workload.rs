@@ -1,10 +1,11 @@
 //! The fixed benchmark workloads: the cluster, its queues, and who asks for what.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use heddle_engine::{
-    App, AppId, Ask, Calculator, Capacity, Command, Config, ConfigErrors, CreationStyle, Node, NodeId, Queue,
-    QueueConfig, Resource,
+    App, AppId, Ask, Calculator, Capacity, Command, Config, ConfigErrors, CreationStyle, Gang, Node, NodeId, Policy,
+    Queue, QueueConfig, Resource,
 };
 
 use super::preferences::{Replicas, Requests, node_name, rack_name, standard_replicas};
@@ -51,6 +52,8 @@ pub struct Shape {
     pub requests: Requests,
     /// 0 is the standard workload. Any other draws each app's queue, user and size, and each task's nodes, at random.
     pub seed: u64,
+    /// Whether each of the measured apps asks for a gang.
+    pub gangs: bool,
     /// The part of the cluster that other apps hold from the start.
     pub fullness: f64,
     /// The part of the apps that go to the first leaf.
@@ -73,6 +76,7 @@ impl Shape {
             tasks: 100_000,
             requests,
             seed: 0,
+            gangs: false,
             fullness,
             skew,
             rate,
@@ -114,6 +118,9 @@ pub struct Workload {
     pub config: Config,
     /// By id. The measured apps come first, and the older apps of `blocked` and of a fullness after them.
     pub apps: Vec<WorkloadApp>,
+    pub policy: Policy,
+    /// Where each run is recorded, in place of the last.
+    pub recording: Option<PathBuf>,
 }
 
 impl Workload {
@@ -170,7 +177,7 @@ impl Workload {
                 replicas: Vec::new(),
             });
         }
-        Ok(Self { shape, config, apps })
+        Ok(Self { shape, config, apps, policy: Policy::default(), recording: None })
     }
 
     /// The apps whose containers are counted.
@@ -206,7 +213,10 @@ impl Workload {
     fn ask(&self, app: &WorkloadApp, tasks: u32, replicas: &[Replicas]) -> Ask {
         let ask =
             if replicas.is_empty() { Ask::new(app.size, tasks) } else { self.shape.requests.ask(app.size, replicas) };
-        ask.priority(TASK_PRIORITY)
+        // In churn, the backlog beyond an app's part follows one by one.
+        let members = tasks.min(self.shape.tasks / self.shape.apps);
+        let is_gang = self.shape.gangs && app.id.0 < self.shape.apps.into();
+        if is_gang { ask.gang(Gang::of(members)) } else { ask }.priority(TASK_PRIORITY)
     }
 
     /// How many of the measured apps' containers may run at once: their tasks, or what fills 80% of the room left.

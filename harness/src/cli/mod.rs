@@ -14,7 +14,8 @@ pub use stress::{Compare, Explain, Simulate, Simulation, Size};
 pub use timing::{Bench, Profile, STANDARD, Standard};
 
 const CONF: &str = "A capacity-scheduler.xml, or a folder that also holds yarn-site.xml and resource-types.xml";
-const NODES: &str = "A number of equal nodes, or a file: the reply of /nodes, an SLS node file, a table, or a log";
+const NODES: &str =
+    "A number of equal nodes, or a file: the reply of /nodes, an SLS node file, a table, a log or a recording";
 const EVENTS: &str = "Write every allocation, release, preemption and reservation to a CSV file, in commit order";
 
 /// A lock-free cluster scheduler that follows the rules of Hadoop YARN's CapacityScheduler
@@ -56,6 +57,11 @@ pub enum Command {
   heddle size --trace jobs.csv --goal 'root.etl:p95_wait<1m'
   heddle size --trace jobs.csv --goal 'p95_wait<1m' --find load --nodes 200")]
     Size(Size),
+    /// Do a live engine's recording again, placement for placement, and show how things then stood
+    #[command(
+        after_help = "Examples:\n  heddle reproduce monday.jsonl\n  heddle reproduce monday.jsonl --until 90m --events events.csv"
+    )]
+    Reproduce(Reproduce),
     /// Run a script of cluster changes and asks, and print what it observes
     #[command(after_help = "Example:\n  heddle replay examples/reservation.jsonl")]
     Replay(Replay),
@@ -76,6 +82,20 @@ pub struct Replay {
     /// Worker threads; 0 runs everything on one thread
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = workers(0))]
     pub workers: usize,
+}
+
+#[derive(Args)]
+pub struct Reproduce {
+    /// The recording
+    pub file: PathBuf,
+    /// Stop at this time of the engine's clock, as in 90s or 2h
+    #[arg(long, value_name = "TIME", value_parser = heddle_harness::text::parse_duration)]
+    pub until: Option<u64>,
+    #[arg(long, value_name = "FILE", help = EVENTS)]
+    pub events: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

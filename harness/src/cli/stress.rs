@@ -14,8 +14,8 @@ use super::{CONF, EVENTS, NODES, workers};
 pub struct Simulation {
     #[arg(long, value_name = "PATH", help = CONF)]
     pub conf: Option<PathBuf>,
-    #[arg(long, value_name = "N|FILE", help = NODES)]
-    pub nodes: Nodes,
+    #[arg(long, value_name = "N|FILE", help = format!("{NODES}. Only a trace that is a recording needs none"))]
+    pub nodes: Option<Nodes>,
     #[command(flatten)]
     pub workload: Workload,
     #[command(flatten)]

@@ -38,6 +38,15 @@ pub struct Standard {
     /// 0 is the standard workload; any other draws each app's queue, user and size, and each task's nodes, at random
     #[arg(long, value_name = "N", default_value_t = STANDARD.seed)]
     pub seed: u64,
+    /// Ask for each app's tasks as one gang
+    #[arg(long)]
+    pub gangs: bool,
+    /// Place by a policy that packs, and that scores this many nodes for each container
+    #[arg(long, value_name = "N")]
+    pub score: Option<std::num::NonZeroUsize>,
+    /// Have the engine record each run, and keep the last recording in this file
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
     #[arg(long, value_name = "PATH", help = CONF)]
     pub conf: Option<PathBuf>,
     #[command(flatten)]
@@ -94,7 +103,7 @@ pub struct Profile {
     #[arg(long, value_name = "N|FILE")]
     pub nodes: Option<Nodes>,
     /// A trace in place of a scenario, as for simulate. It runs as fast as the engine goes
-    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["scenario", "requests", "leaves", "apps", "tasks", "preempt_every"])]
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["scenario", "requests", "leaves", "apps", "tasks", "preempt_every", "gangs", "score", "record"])]
     pub trace: Vec<PathBuf>,
     /// The trace's format [default: told by its content]
     #[arg(long, value_enum, ignore_case = true, requires = "trace", hide_possible_values = true)]

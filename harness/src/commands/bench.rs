@@ -16,9 +16,10 @@ use crate::cli;
 
 /// The shape that the options give, and any configuration in place of the standard one.
 pub fn standard(arguments: &cli::Standard, nodes: u32) -> Result<(Shape, Option<Config>)> {
-    let &cli::Standard { scenario, requests, leaves, apps, tasks, seed, .. } = arguments;
+    let &cli::Standard { scenario, requests, leaves, apps, tasks, seed, gangs, .. } = arguments;
     ensure!(tasks >= apps, "--tasks {tasks} leaves each of the {apps} apps no task; lower --apps");
-    let shape = Shape { requests, nodes, leaves, apps, tasks, seed, ..Shape::of(scenario) };
+    let shape = Shape { requests, nodes, leaves, apps, tasks, seed, gangs, ..Shape::of(scenario) };
+    ensure!(!gangs || !shape.has_preferences(), "--gangs needs a scenario whose tasks prefer no nodes");
     ensure!(
         requests == Requests::Counted || shape.has_preferences(),
         "--requests tasks needs --scenario locality or hotspot, whose tasks prefer nodes"
@@ -34,7 +35,10 @@ pub fn standard(arguments: &cli::Standard, nodes: u32) -> Result<(Shape, Option<
     Ok((shape, config))
 }
 
-pub fn adjust(arguments: &cli::Standard, config: &mut Config) {
+pub fn adjust(arguments: &cli::Standard, recording: Option<&Draft>, workload: &mut Workload) {
+    workload.recording = recording.map(|draft| draft.place().to_owned());
+    workload.policy = arguments.score.map(bench::packing::policy).unwrap_or_default();
+    let config = &mut workload.config;
     if let Some(interval) = arguments.preempt_every.map(Duration::from_millis) {
         (config.preemption.mode, config.preemption.interval) = (PreemptionMode::Kill, interval);
     }
@@ -46,12 +50,13 @@ pub fn bench(arguments: &cli::Bench) -> Result<Status> {
     let (&cli::Bench { nodes, workers, runs, .. }, own) = (arguments, &arguments.workload);
     let (shape, config) = standard(own, nodes)?;
     let mut workload = Workload::new(shape, config)?;
-    adjust(own, &mut workload.config);
+    let recording = own.record.as_deref().map(|path| Draft::create(path, own.conf.as_slice())).transpose()?;
+    adjust(own, recording.as_ref(), &mut workload);
     let create = |path| EventFile::new(Draft::create(path, own.conf.as_slice())?, &workload.config);
     let mut events = arguments.events.as_deref().map(create).transpose()?;
     let options = Options::new(workers.map_or_else(Driver::default, Driver::with_workers));
     let report = bench::bench(&workload, &options, runs, events.as_mut())?;
-    Draft::finish_all(events.map(EventFile::into_draft).transpose()?)?;
+    Draft::finish_all(events.map(EventFile::into_draft).transpose()?.into_iter().chain(recording))?;
     if shape.scenario == Scenario::Churn && report.allocations == 0 {
         warn("no backlog was left to churn; raise --tasks or lower --nodes");
     }

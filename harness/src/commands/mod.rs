@@ -9,9 +9,11 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use heddle_engine::{Driver, Pinning};
-use heddle_harness::check;
+use heddle_harness::event_file::EventFile;
+use heddle_harness::output::Draft;
 use heddle_harness::replay::{Replay, script};
 use heddle_harness::text::printable;
+use heddle_harness::{check, reproduce};
 
 use crate::cli;
 
@@ -51,10 +53,7 @@ pub fn check(arguments: &cli::Check) -> Result<Status> {
 }
 
 pub fn replay(arguments: &cli::Replay, ops: &[(usize, script::Op)]) -> Result<Status> {
-    let events = arguments
-        .events
-        .as_ref()
-        .map(|path| heddle_harness::output::Draft::create(path, std::slice::from_ref(&arguments.file)));
+    let events = arguments.events.as_ref().map(|path| Draft::create(path, std::slice::from_ref(&arguments.file)));
     let mut replay = Replay::new(Driver::with_workers(arguments.workers), events.transpose()?);
     for (line, op) in ops {
         let place = || format!("{}:{line}", arguments.file.display());
@@ -65,6 +64,16 @@ pub fn replay(arguments: &cli::Replay, ops: &[(usize, script::Op)]) -> Result<St
         }
     }
     replay.finish().map(|()| Status::Passed)
+}
+
+pub fn reproduce(arguments: &cli::Reproduce) -> Result<Status> {
+    let recording = reproduce::open(&arguments.file)?;
+    let create = |path| EventFile::new(Draft::create(path, std::slice::from_ref(&arguments.file))?, &recording.config);
+    let mut events = arguments.events.as_deref().map(create).transpose()?;
+    let report =
+        reproduce::reproduce(recording, arguments.until.map(std::time::Duration::from_millis), events.as_mut())?;
+    Draft::finish_all(events.map(EventFile::into_draft).transpose()?)?;
+    show(&report, arguments.json).map(|()| Status::Passed)
 }
 
 fn json(report: &impl serde::Serialize) -> Result<String> {

@@ -19,13 +19,17 @@ pub fn profile(arguments: &cli::Profile) -> Result<Status> {
     if arguments.trace.is_empty() {
         let count = if let Nodes::Equal(count) = nodes { Some(count) } else { None };
         let (shape, config) = standard(own, count.context("--nodes: a list of nodes needs a --trace")?)?;
-        let subject = Subject::Standard { shape, config: config.map(Box::new), adjust: &|config| adjust(own, config) };
-        return run(arguments, subject, Vec::from_iter(own.conf.clone()));
+        let recording = own.record.as_deref().map(|path| Draft::create(path, own.conf.as_slice())).transpose()?;
+        let adjust = |workload: &mut _| adjust(own, recording.as_ref(), workload);
+        let subject = Subject::Standard { shape, config: config.map(Box::new), adjust: &adjust };
+        let status = run(arguments, subject, Vec::from_iter(own.conf.clone()))?;
+        return Draft::finish_all(recording).map(|()| status);
     }
     let workload =
         Workload { trace: arguments.trace.clone(), format: arguments.format, load: arguments.load, seed: own.seed };
     let what_ifs =
         WhatIfs { node_size: arguments.node_size.clone(), choices: own.choices.clone(), ..WhatIfs::default() };
+    let nodes = arguments.nodes.clone().or(simulate::recording_of(&workload)?.map(Nodes::File)).or(Some(nodes));
     let simulation = cli::Simulation { workload, conf: own.conf.clone(), nodes, what_ifs };
     let (given, trace) = simulate::read(&simulation)?;
     let setup = Setup::new(&given, &trace, None)?;

@@ -15,7 +15,7 @@ use heddle_harness::simulate::setup::{Given, Setup};
 use heddle_harness::simulate::size::{Find, Search};
 use heddle_harness::simulate::{self, Watchers};
 use heddle_harness::text::{clipped, progress_bar, spinner};
-use heddle_harness::trace::{KnownResources, Nodes, Trace};
+use heddle_harness::trace::{KnownResources, Nodes, Trace, recording};
 use rayon::prelude::*;
 
 use super::{Status, json, show, warn, warn_if_unpinned};
@@ -26,9 +26,20 @@ fn read_trace(workload: &Workload, given: &[Given]) -> Result<Trace> {
     workload.read(KnownResources(given.iter().flat_map(|own| own.known.0.clone()).collect()))
 }
 
+/// A trace that is a recording has a configuration and nodes of its own.
+pub fn recording_of(workload: &Workload) -> Result<Option<PathBuf>> {
+    let [path] = &workload.trace[..] else { return Ok(None) };
+    Ok(recording::find(path)?.map(|_| path.clone()))
+}
+
 pub fn read(arguments: &cli::Simulation) -> Result<(Given, Trace)> {
     let cli::Simulation { workload, conf, nodes, what_ifs } = arguments.clone();
-    let given = Given::read(Variant { conf, nodes, what_ifs })?;
+    let recording = recording_of(&workload)?;
+    let Some(nodes) = nodes.or(recording.clone().map(Nodes::File)) else {
+        let missing = clap::error::ErrorKind::MissingRequiredArgument;
+        clap::Error::raw(missing, "--nodes <N|FILE> is required, unless the trace is a recording\n").exit()
+    };
+    let given = Given::read(Variant { conf: conf.or(recording), nodes, what_ifs })?;
     let trace = read_trace(&workload, std::slice::from_ref(&given))?;
     Ok((given, trace))
 }
@@ -124,7 +135,9 @@ pub fn compare(arguments: &cli::Compare) -> Result<Status> {
     let (names, variants): (Vec<_>, Vec<_>) = variants(arguments).into_iter().unzip();
     ensure!(names.len() > 1, "there is nothing to compare with; give a second --conf or --nodes, or a --with");
     ensure!(names.len() <= MAX_VARIANTS, "{} runs are over the limit of {MAX_VARIANTS}", names.len());
-    let given = variants.into_iter().map(Given::read).collect::<Result<Vec<_>>>()?;
+    let recording = recording_of(&arguments.workload)?;
+    let read = |variant: Variant| Given::read(Variant { conf: variant.conf.or(recording.clone()), ..variant });
+    let given = variants.into_iter().map(read).collect::<Result<Vec<_>>>()?;
     let trace = read_trace(&arguments.workload, &given)?;
     let setups =
         given.iter().zip(&names).map(|(given, name)| Setup::new(given, &trace, None).with_context(|| name.clone()));
@@ -155,7 +168,8 @@ pub fn compare(arguments: &cli::Compare) -> Result<Status> {
 pub fn size(arguments: &cli::Size) -> Result<Status> {
     let &cli::Size { find, max_nodes, max_load, ref workload, .. } = arguments;
     ensure!(find == Find::Nodes || workload.load.is_none(), "--find load sets the load itself; leave --load out");
-    let (conf, nodes) = (arguments.conf.clone(), arguments.nodes.clone().unwrap_or(Nodes::Equal(1)));
+    let (conf, nodes) = (arguments.conf.clone(), arguments.nodes.clone().or(recording_of(workload)?.map(Nodes::File)));
+    let nodes = nodes.or(Some(Nodes::Equal(1)));
     let (given, trace) =
         read(&cli::Simulation { workload: workload.clone(), conf, nodes, what_ifs: arguments.what_ifs.clone() })?;
     let sizing =

@@ -29,7 +29,7 @@ pub enum Subject<'a> {
         /// In place of the standard one.
         config: Option<Box<Config>>,
         /// What the command line changes in either.
-        adjust: &'a dyn Fn(&mut Config),
+        adjust: &'a dyn Fn(&mut Workload),
     },
     Trace(&'a Setup<'a>),
 }
@@ -65,13 +65,13 @@ impl Subject<'_> {
     fn workload(
         shape: Shape,
         config: &Option<Box<Config>>,
-        adjust: &dyn Fn(&mut Config),
+        adjust: &dyn Fn(&mut Workload),
         Point { knobs, .. }: &Point,
     ) -> Result<Workload> {
         let (rate, duration) = (knobs.rate, knobs.duration.or(knobs.rate.map(|_| OFFERED_FOR)));
         let shape = Shape { fullness: knobs.fullness, skew: knobs.skew, rate, duration, ..shape };
         let mut workload = Workload::new(shape, config.as_deref().cloned())?;
-        adjust(&mut workload.config);
+        adjust(&mut workload);
         Ok(workload)
     }
 

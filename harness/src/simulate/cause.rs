@@ -6,7 +6,7 @@ use heddle_engine::{Config, Name, QueueConfig, Wait, WaitCause};
 use serde::Serialize;
 
 use super::setup::PREFIX;
-use crate::text::{clipped, counted, size};
+use crate::text::{clipped, count, counted, size};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -20,13 +20,14 @@ pub enum Cause {
     LocalityDelay,
     Partition,
     BehindAnotherAsk,
+    Gang,
 }
 
 /// Milliseconds for each cause.
 pub type ByCause = [u64; Cause::ALL.len()];
 
 impl Cause {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::MasterLimit,
         Self::UserLimit,
         Self::QueueMaximum,
@@ -36,6 +37,7 @@ impl Cause {
         Self::LocalityDelay,
         Self::Partition,
         Self::BehindAnotherAsk,
+        Self::Gang,
     ];
 
     pub fn of(cause: WaitCause) -> Self {
@@ -45,7 +47,11 @@ impl Cause {
             WaitCause::QueueMaximum => Self::QueueMaximum,
             WaitCause::QueueParallelLimit(_) | WaitCause::UserParallelLimit(_) => Self::ParallelAppLimit,
             WaitCause::ClusterFull => Self::ClusterFull,
-            WaitCause::NoNodeFits => Self::NoNodeFits,
+            WaitCause::NoNodeFits | WaitCause::NoNodeMatches => Self::NoNodeFits,
+            WaitCause::GangGathering(_)
+            | WaitCause::GangAwaitsTurn(_)
+            | WaitCause::GangResting(_)
+            | WaitCause::GangTooLarge(_) => Self::Gang,
             WaitCause::LocalityDelay => Self::LocalityDelay,
             WaitCause::PartitionFull | WaitCause::PartitionClosed => Self::Partition,
             _ => Self::BehindAnotherAsk,
@@ -63,6 +69,7 @@ impl Cause {
             Self::LocalityDelay => "locality delay",
             Self::Partition => "partition",
             Self::BehindAnotherAsk => "behind another ask",
+            Self::Gang => "gang",
         }
     }
 
@@ -101,7 +108,24 @@ impl Evidence {
         } else {
             format!("partition {}", wait.partition)
         };
+        let gang = |members: u32| format!("its gang of {} needed {wanted} at once", count(members.into()));
         match wait.cause {
+            WaitCause::GangGathering(members) => {
+                format!("{}, and room was kept for it as it came free; {used} of {limit} were in use", gang(members))
+            }
+            WaitCause::GangAwaitsTurn(members) => {
+                format!("{}, and room was being kept for another gang", gang(members))
+            }
+            WaitCause::GangResting(members) => {
+                format!("{}, and let others go first after it was preempted or had kept room in vain", gang(members))
+            }
+            WaitCause::GangTooLarge(members) => {
+                format!(
+                    "{}: more than the maximum of {queue} allows, or its nodes or one rack hold when empty",
+                    gang(members)
+                )
+            }
+            WaitCause::NoNodeMatches => "no node that it may use had the attributes that it requires".into(),
             WaitCause::QueueParallelLimit(apps) => format!("{queue} already ran {}", counted(apps.into(), "app")),
             WaitCause::UserParallelLimit(apps) => format!("{user} already ran {}", counted(apps.into(), "app")),
             WaitCause::QueueMasterLimit => format!("the masters in {queue} held {used}, and may hold {limit}"),
@@ -127,7 +151,7 @@ impl Evidence {
                 format!("no one node had {wanted} free, though only {used} of {limit} were in use")
             }
             WaitCause::LocalityDelay => "its tasks held out for the nodes that have their data".into(),
-            _ => format!("there was room for {wanted}, but it was kept for a larger ask that came first"),
+            _ => format!("there was room for {wanted}, but it was kept for a larger ask or a gang that came first"),
         }
     }
 
@@ -174,6 +198,13 @@ impl Evidence {
             (_, Some(key)) => format!("Raise {key}{now}."),
             (WaitCause::ClusterFull, _) => format!("Add nodes, or give {queue} more capacity at the cost of others."),
             (WaitCause::PartitionFull | WaitCause::PartitionClosed, _) => "Give the partition more nodes.".into(),
+            (WaitCause::NoNodeMatches, _) => "Add such nodes, or change what it requires.".into(),
+            (WaitCause::GangTooLarge(_), _) => {
+                format!("Make the gang smaller, add nodes, or raise the maximum-capacity of {queue} if that binds.")
+            }
+            _ if self.cause() == Cause::Gang => {
+                format!("Add nodes, make the gang smaller, or guarantee {queue} all of it and turn preemption on.")
+            }
             (WaitCause::NoNodeFits, _) => {
                 "Use larger nodes or smaller containers, or pack them with --node-choice pack.".into()
             }

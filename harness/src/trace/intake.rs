@@ -52,6 +52,7 @@ pub struct Survey {
     pub highest_priority: i32,
     pub has_groups: bool,
     pub has_records: bool,
+    pub has_requirements: bool,
 }
 
 #[derive(Default)]
@@ -134,6 +135,7 @@ impl Survey {
             size.tasks += group.work.containers();
             size.task_ms += group.work.container_ms();
             self.partitions.extend(group.partition.clone());
+            self.has_requirements |= !group.requirements.is_empty();
             self.hosts.extend(group.work.runs().iter().flat_map(|run| &run.hosts).cloned());
             self.longest_step_ms = self.longest_step_ms.max(job.startup_ms + group.delay_ms + group.work.span_ms());
         }

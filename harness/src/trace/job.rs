@@ -1,6 +1,6 @@
 //! One app of a workload, whatever format it came from.
 
-use heddle_engine::Name;
+use heddle_engine::{Gang, Name, Requirement};
 use serde::{Deserialize, Serialize};
 
 /// About 3,000 years, which leaves room for dates counted from 1970.
@@ -115,11 +115,22 @@ pub struct Group {
     pub size: SizeId,
     pub partition: Option<Name>,
     pub work: Work,
+    pub gang: Option<Gang>,
+    pub requirements: Vec<Requirement>,
 }
 
 impl Group {
     pub fn new(stage: u32, size: SizeId, work: Work) -> Self {
-        Self { stage, delay_ms: 0, priority: TASK_PRIORITY, size, partition: None, work }
+        Self {
+            stage,
+            delay_ms: 0,
+            priority: TASK_PRIORITY,
+            size,
+            partition: None,
+            work,
+            gang: None,
+            requirements: Vec::new(),
+        }
     }
 }
 

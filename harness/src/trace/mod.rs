@@ -14,7 +14,7 @@ mod sorted;
 mod table;
 
 pub use amounts::{Amounts, KnownResources, ensure_defined, extra_names, rounded};
-pub use formats::{Format, read};
+pub use formats::{Format, read, recording};
 pub use intake::{Survey, Turn};
 pub use nodes::{MAX_NODES, NamedNode, NodeList, Nodes};
 pub use remarks::Skipped;

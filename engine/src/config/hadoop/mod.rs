@@ -48,6 +48,15 @@ pub struct Loaded {
     pub warnings: Vec<Problem>,
 }
 
+impl TryFrom<Config> for Loaded {
+    type Error = super::ConfigErrors;
+
+    /// For one that was built in code, and so has no warnings.
+    fn try_from(config: Config) -> Result<Self, Self::Error> {
+        Ok(Self { tree: config.resolve()?, config, warnings: Vec::new() })
+    }
+}
+
 /// Reads and interprets what [`read`] takes.
 pub fn load(path: &Path) -> Result<Loaded, Invalid> {
     interpret(&read(path)?)

@@ -22,9 +22,14 @@ const PATIENCE_MS: u64 = 3_600_000;
 const END_OF_TIME_MS: u64 = 1 << 50;
 
 impl Simulation<'_> {
-    pub(super) fn is_futile(&self) -> bool {
-        let patience_ms = PATIENCE_MS + self.setup.trace.survey.longest_step_ms;
-        self.last_kill_ms > self.last_progress_ms + patience_ms && self.jobs.peek().is_none() && self.changes.is_empty()
+    pub(super) fn is_thrashing(&self) -> bool {
+        self.last_kill_ms > self.last_progress_ms + PATIENCE_MS + self.setup.trace.survey.longest_step_ms
+    }
+
+    /// Gangs that masters keep from starting would take turns at gathering for ever.
+    fn is_futile(&self) -> bool {
+        let are_gangs_stuck = self.vain_gatherings > 2 * self.apps.len() && self.agenda.next_ms().is_none();
+        (self.is_thrashing() || are_gangs_stuck) && self.jobs.peek().is_none() && self.changes.is_empty()
     }
 
     /// The commands of the next instant. `None` when nothing more will happen.

@@ -95,6 +95,11 @@ impl Simulation<'_> {
         let mut ask =
             Self::request(self.setup, group, progress, count).priority(group.priority).request_id(index as u64);
         ask.partition = group.partition.clone().filter(|name| self.setup.partitions.contains(name));
+        ask.requirements.extend(group.requirements.iter().filter(|_| self.setup.cluster.has_attributes).cloned());
+        // Members that still run, or have ended, need not start again.
+        let others = group.work.containers() as u32 - count;
+        ask.gang = group.gang.filter(|gang| gang.minimum > others);
+        ask.gang.iter_mut().for_each(|gang| gang.minimum -= others);
         self.commands.push(Command::Ask(id, ask));
         let (more, size) = (i64::from(count) - i64::from(std::mem::replace(&mut progress.asked, count)), progress.size);
         self.want(id, more, size)

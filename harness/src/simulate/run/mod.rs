@@ -70,6 +70,8 @@ struct Simulation<'a> {
     wake_at: Option<Duration>,
     last_progress_ms: u64,
     last_kill_ms: u64,
+    /// Since a container was last placed.
+    vain_gatherings: usize,
     steps_earned: u64,
     /// The last instant at which stranded capacity was thought of.
     looked_ms: Option<u64>,
@@ -151,6 +153,7 @@ impl<'a> Simulation<'a> {
             wake_at: None,
             last_progress_ms: now_ms,
             last_kill_ms: now_ms,
+            vain_gatherings: 0,
             steps_earned: instants::FREE_STEPS,
             looked_ms: None,
             submitted: 0,
@@ -176,12 +179,18 @@ impl<'a> Simulation<'a> {
             file.write(self.now_ms, event, &(self.setup, &self.apps))?;
         }
         match *event {
-            Event::Allocated(ref container) => self.granted(container)?,
+            Event::Allocated(ref container) => {
+                self.vain_gatherings = 0;
+                self.granted(container)?
+            }
             Event::Released { cause: heddle_engine::ReleaseCause::Released, .. } => {}
             Event::Released { container, cause, .. } => self.lost(container, cause)?,
             Event::Accepted { app, ref queue, .. } => self.accepted(app, queue),
-            Event::Activated(id) => {
-                self.apps.get_mut(&id).into_iter().for_each(|app| self.questions.doubt(id, &mut app.waiting))
+            Event::Activated(app) => self.doubt(app),
+            Event::Gathering(ref gathering) => self.doubt(gathering.app),
+            Event::GatheringEnded { app, .. } => {
+                self.vain_gatherings += 1;
+                self.doubt(app)
             }
             Event::Expired(app) => self.end_app(app, Some("its lifetime was over".into()))?,
             Event::Refused { index, ref reason, .. } => {
@@ -198,9 +207,13 @@ impl<'a> Simulation<'a> {
         Ok(())
     }
 
+    fn doubt(&mut self, id: AppId) {
+        self.apps.get_mut(&id).into_iter().for_each(|app| self.questions.doubt(id, &mut app.waiting));
+    }
+
     /// Ends the apps that are left when nothing more will happen.
     fn give_up(&mut self) -> Result<()> {
-        let (mut left, is_futile) = (Vec::from_iter(self.apps.keys().copied()), self.is_futile());
+        let (mut left, is_futile) = (Vec::from_iter(self.apps.keys().copied()), self.is_thrashing());
         left.sort_unstable();
         for id in left {
             let cause = match self.apps[&id].waiting.evidence.as_ref().filter(|_| !is_futile) {

@@ -34,6 +34,7 @@ pub struct Cluster {
     /// How many are there from the start.
     pub initial: usize,
     pub by_name: HashMap<Name, usize>,
+    pub has_attributes: bool,
     /// With whether each is exclusive.
     pub partitions: Vec<(Name, bool)>,
     /// In order of time.
@@ -45,7 +46,9 @@ pub struct Cluster {
 impl Cluster {
     pub fn add(&mut self, node: &NamedNode, default: Resource, partitions: &BTreeSet<Name>, config: &Config) -> usize {
         let (index, partition) = (self.nodes.len(), partitions.get(&node.partition).cloned().unwrap_or_default());
-        let sized = Node::new(NodeId(index as u64), node.size.over(default, config));
+        let mut sized = Node::new(NodeId(index as u64), node.size.over(default, config));
+        sized.attributes.clone_from(&node.attributes);
+        self.has_attributes |= !node.attributes.is_empty();
         self.nodes.push(sized.at(node.name.clone(), node.rack.clone()).partition(partition));
         self.by_name.insert(node.name.clone(), index);
         index

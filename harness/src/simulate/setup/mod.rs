@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use heddle_engine::hadoop::{self, Loaded, Properties};
 use heddle_engine::{Config, Name, QueueTree, Resource};
 
@@ -20,7 +20,9 @@ use crate::bench::workload::NODE_SIZE;
 use crate::partitions;
 use crate::text::{clipped, count};
 use crate::trace::job::SizeId;
-use crate::trace::{Amounts, KnownResources, NamedNode, NodeList, Nodes, Trace, ensure_defined, extra_names, rounded};
+use crate::trace::{
+    Amounts, KnownResources, NamedNode, NodeList, Nodes, Trace, ensure_defined, extra_names, recording, rounded,
+};
 use cluster::{Change, Cluster, Timed};
 use defaults::DefaultSizes;
 use routing::Routing;
@@ -43,6 +45,11 @@ pub struct Given {
 impl Given {
     pub fn read(variant: Variant) -> Result<Self> {
         let read = |path: &PathBuf| {
+            if let Some(recording) = recording::find(path)? {
+                let sets = variant.what_ifs.set.is_empty();
+                ensure!(sets, "--set changes Hadoop's settings, and {} holds none; give it a --conf", path.display());
+                return Ok((Properties::default(), recording.config.try_into()?));
+            }
             let mut properties = hadoop::read(path)?;
             settings::interpret_with(&mut properties, "--set", &variant.what_ifs.set).map(|loaded| (properties, loaded))
         };
@@ -221,6 +228,7 @@ impl<'a> Setup<'a> {
                         rack,
                         size: size.clone(),
                         partition: partition.clone(),
+                        ..NamedNode::default()
                     });
                     let added = nodes.map(|node| self.cluster.add(&node, default, &self.partitions, &self.config));
                     Ok(vec![timed(*at_ms, Change::Join(added.collect()))])
@@ -252,6 +260,10 @@ impl<'a> Setup<'a> {
         let goes_by_groups = !config.mapping.rules.is_empty() || config.admission.check_acls;
         let is_rerouted = !what_ifs.move_user.is_empty() || !what_ifs.map_queue.is_empty();
         let notes = [
+            (
+                survey.has_requirements && !self.cluster.has_attributes,
+                "the nodes have no attributes, so tasks that require some run anywhere",
+            ),
             (survey.queues.get("") > Some(&0), "apps with no queue are submitted to default"),
             (
                 goes_by_groups && !survey.has_groups && what_ifs.groups.is_empty(),

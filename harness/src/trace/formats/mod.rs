@@ -5,6 +5,7 @@ mod dynoyarn;
 pub(super) mod log;
 mod openb;
 mod plain;
+pub mod recording;
 mod rest_apps;
 mod rumen;
 mod sls;
@@ -48,6 +49,8 @@ pub enum Format {
     Swf,
     /// One row for each group of tasks
     Csv,
+    /// A live Heddle engine's recording
+    Recording,
 }
 
 impl fmt::Display for Format {
@@ -59,6 +62,7 @@ impl fmt::Display for Format {
 impl Format {
     fn of_text(input: &Input) -> Option<Self> {
         match () {
+            () if recording::recognises(input) => Some(Self::Recording),
             () if json::start_of(input).is_some_and(|start| input.head()[..start].trim_ascii().is_empty()) => None,
             () if openb::header(input).is_some() => Some(Self::Openb),
             () if alibaba::header(input).is_some() => Some(Self::Alibaba),
@@ -165,6 +169,7 @@ impl Readers {
         let intake = &mut self.intake;
         match format {
             Format::RmLog => self.log.read(input, intake),
+            Format::Recording => recording::read(input, intake),
             Format::Swf => swf::read(input, intake),
             Format::Openb => openb::read(openb::header(&input).with_context(no_header)?, input, intake),
             Format::Alibaba => self.alibaba.read(alibaba::header(&input).with_context(no_header)?, input, intake),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use foldhash::HashMap;
-use heddle_engine::Name;
+use heddle_engine::{Gang, Name};
 use serde::{Deserialize, Serialize};
 
 use crate::trace::input::Input;
@@ -41,6 +41,7 @@ struct Entry {
     size: SizeId,
     partition: Option<Name>,
     run: TaskRun,
+    gang: Option<Gang>,
 }
 
 #[derive(Default)]
@@ -75,6 +76,27 @@ fn truth(text: &str) -> Option<bool> {
     position.map(|position| position % 2 == 1)
 }
 
+/// The gang that a row of so many tasks is, if it is one.
+fn gang(row: Row<'_>, [gang, one_rack]: [Column; 2], tasks: u32) -> Result<Option<Gang>> {
+    let in_one_rack = word(row, one_rack, "gang_rack is neither true nor false", truth)?.unwrap_or(false);
+    let (minimum, in_one_rack) = match row.text(gang) {
+        Some(text) if text.eq_ignore_ascii_case("rack") => (tasks, true),
+        Some(text) if text.starts_with(char::is_alphabetic) => (
+            tasks * u32::from(word(row, gang, "gang is not true, false, rack or a number", truth)? == Some(true)),
+            in_one_rack,
+        ),
+        // As a minimum, 1 would be no gang at all.
+        _ => match row.whole(gang, 0..=i64::from(u32::MAX))? {
+            Some(1) => (tasks, in_one_rack),
+            number => (number.map_or(tasks * u32::from(in_one_rack), |number| number as u32), in_one_rack),
+        },
+    };
+    if minimum > tasks.min(Gang::MAX_MEMBERS) {
+        return Err(unusable("a gang has more members than its row has tasks, or over the limit of 1,000,000"));
+    }
+    Ok((minimum > 0).then(|| if in_one_rack { Gang::of(minimum).in_one_rack() } else { Gang::of(minimum) }))
+}
+
 impl Reader {
     pub fn read(&mut self, mut header: Header, input: Input, intake: &mut Intake) -> Result<()> {
         let mut required = |name, others: &[&str]| {
@@ -86,6 +108,10 @@ impl Reader {
         let master_memory = header.column("master_memory_mb", &["master_mb", "am_memory_mb", "am_mb"]);
         let (master_vcores, kind) = (header.column("master_vcores", &["am_vcores"]), header.column("kind", &[]));
         let (after, partition) = (header.column("after", &["depends_on"]), header.column("partition", &["node_label"]));
+        let gangs = [
+            header.column("gang", &["gang_min", "gang_size", "min_members"]),
+            header.column("gang_rack", &["one_rack", "same_rack"]),
+        ];
         let [queue, user, stage, of_app, of_tasks, delay, hosts, running, start, finish] = [
             "queue",
             "user",
@@ -110,7 +136,9 @@ impl Reader {
                 return Err(unusable("tasks is not a whole number"));
             }
             let (size, master) = (row.size(memory, vcores, &resources)?, row.size(master_memory, master_vcores, &[])?);
-            let hosts = items(row.text(hosts).unwrap_or_default()).map(Name::from).collect();
+            let (gang, hosts) = (gang(row, gangs, count)?, row.text(hosts));
+            intake.remarks.assume_for(gang.and(hosts).is_some(), "gangs run anywhere, whatever their hosts");
+            let hosts = items(hosts.filter(|_| gang.is_none()).unwrap_or_default()).map(Name::from).collect();
             let is_unsized = row.text(memory).and(row.text(vcores)).is_none();
             let entry = Entry {
                 position,
@@ -128,6 +156,7 @@ impl Reader {
                 task_priority: priority(row, of_tasks)?.unwrap_or(TASK_PRIORITY),
                 partition: row.name(partition)?,
                 run: TaskRun { duration_ms: row.needs(lasts, duration)?, count, hosts },
+                gang,
                 master: master.0.values().any(|&amount| amount > 0).then(|| intake.size(master)),
                 size: intake.size(size),
             };
@@ -195,17 +224,24 @@ fn stages_of(entries: &[Entry]) -> Result<(Vec<Stage>, Vec<u32>)> {
 fn job_of(entries: &[Entry]) -> Result<Job> {
     let submit_ms = entries.iter().map(|entry| entry.submit_ms).min().unwrap_or_default();
     let ((stages, own), kind) = (stages_of(entries)?, entries.iter().find_map(|entry| entry.kind));
-    let mut groups = BTreeMap::<_, Vec<TaskRun>>::new();
+    let mut groups = BTreeMap::<_, (&Entry, Vec<TaskRun>)>::new();
     for (entry, stage) in entries.iter().zip(own) {
         // A later row of a first stage is asked for at its own time. Other stages have theirs from those before.
         let late_ms = if stages[stage as usize].after.is_empty() { entry.submit_ms - submit_ms } else { 0 };
         let kind = entry.kind.or(kind).unwrap_or_default();
-        let likeness = (stage, entry.delay_ms + late_ms, entry.task_priority, entry.size, &entry.partition, kind);
-        groups.entry(likeness).or_default().push(entry.run.clone());
+        // Each gang is asked for by itself, in the order of the rows.
+        let own = entry.gang.map(|_| entry.position);
+        let likeness = (stage, entry.delay_ms + late_ms, entry.task_priority, own, entry.size, &entry.partition, kind);
+        groups.entry(likeness).or_insert((entry, Vec::new())).1.push(entry.run.clone());
     }
-    let group = |((stage, delay_ms, priority, size, partition, kind), runs): ((_, _, _, _, &Option<Name>, Kind), _)| {
-        Group { stage, delay_ms, priority, size, partition: partition.clone(), work: kind.work(runs) }
-    };
+    let groups =
+        groups.into_iter().map(|((stage, delay_ms, priority, _, size, partition, kind), (entry, runs))| Group {
+            delay_ms,
+            priority,
+            partition: partition.clone(),
+            gang: entry.gang,
+            ..Group::new(stage, size, kind.work(runs))
+        });
     let since_submission = |ms: Option<u64>| ms?.checked_sub(submit_ms);
     Ok(Job {
         queue: entries[0].queue.clone().unwrap_or_default(),
@@ -219,7 +255,7 @@ fn job_of(entries: &[Entry]) -> Result<Job> {
             .filter(|_| entries.iter().all(|own| own.partition == entries[0].partition)),
         master: entries.iter().find_map(|entry| entry.master),
         stages,
-        groups: groups.into_iter().map(group).collect(),
+        groups: groups.collect(),
         recorded: Recorded {
             start_wait_ms: since_submission(entries.iter().filter_map(|entry| entry.start_ms).min()),
             elapsed_ms: since_submission(entries.iter().filter_map(|entry| entry.finish_ms).max()),

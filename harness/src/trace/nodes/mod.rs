@@ -11,10 +11,10 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashSet;
-use heddle_engine::{Name, Node};
+use heddle_engine::{Attributes, Name, Node};
 use smol_str::format_smolstr;
 
-use super::formats::log;
+use super::formats::{log, recording};
 use super::input::Input;
 use super::remarks::Remarks;
 use super::{Amounts, KnownResources, json};
@@ -31,6 +31,7 @@ pub struct NamedNode {
     pub size: Amounts,
     /// Empty for the default one.
     pub partition: Name,
+    pub attributes: Attributes,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -100,6 +101,11 @@ impl Listing {
     }
 
     fn read(&mut self, input: Input) -> Result<()> {
+        if recording::recognises(&input) {
+            let (nodes, lending) = recording::nodes(recording::open(input)?)?;
+            self.list.lending.extend(lending);
+            return nodes.into_iter().try_for_each(|node| self.add(node));
+        }
         if let Some(header) = table::header(&input) {
             return table::read(header, input, self);
         }

@@ -19,7 +19,7 @@ pub fn read(mut object: Fields<'_>, listing: &mut Listing) -> Result<()> {
         let partition = partition_of(&node.text("labels")?.unwrap_or_default(), listing);
         let size = node.amounts("", &listing.known)?;
         node.leave(&mut listing.remarks);
-        listing.add(NamedNode { name, rack: rack.clone(), size, partition })
+        listing.add(NamedNode { name, rack: rack.clone(), size, partition, ..NamedNode::default() })
     })?;
     object.leave(&mut listing.remarks);
     Ok(())
