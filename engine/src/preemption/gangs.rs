@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::ideal::Accounts;
-use super::{Census, ContainerEntry, Eviction, GatheringEntry, Role, Round, Step, Terms};
+use super::{Census, ContainerEntry, Eviction, GatheringEntry, NodeEntry, Role, Round, Step, Terms};
 use crate::rules::Vector;
 use crate::{GangId, PreemptionMode};
 
@@ -73,6 +73,13 @@ impl<const N: usize> Round<'_, N> {
             Vec::from_iter((0..self.nodes.len()).map(|node| is_of_use(node).then_some(self.nodes[node].free)));
         let holds = |free: Option<Vector<N>>| free.map_or(0, |free| u64::from(ask.size.count_in(free)));
         let mut members: u64 = free.iter().copied().map(holds).sum();
+        // A leaf may dip below its guarantee by the room that the gang cannot use, since it then takes that up.
+        let is_spare = |&node: &usize| {
+            let NodeEntry { partition, schedulable, reservation, .. } = self.nodes[node];
+            (partition == ask.partition && schedulable && reservation.is_none() && holds(free[node]) == 0)
+                && gathering.nodes.binary_search(&(node as u32)).is_err()
+        };
+        let spare: Vector<N> = (0..self.nodes.len()).filter(is_spare).map(|node| self.nodes[node].free).sum();
         let (mut victims, mut going, mut taken) =
             (Vec::new(), HashSet::default(), HashMap::<u32, Vector<N>>::default());
         for &node in &*gathering.nodes {
@@ -83,7 +90,8 @@ impl<const N: usize> Round<'_, N> {
             for index in &*containers {
                 let ContainerEntry { leaf, .. } = *self.container(*index);
                 let (account, taken) = (&accounts.queues[leaf as usize], taken.entry(leaf).or_default());
-                let has_excess = !(account.used - *taken).fits(account.guarantee);
+                let is_above = |used: Vector<N>| !used.fits(account.guarantee);
+                let has_excess = is_above(account.used) && is_above(account.used + spare - *taken);
                 if members >= gang.minimum.into() {
                     break;
                 } else if going.contains(index) || !has_excess || !self.census.tree[leaf as usize].preemptable {

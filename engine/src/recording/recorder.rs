@@ -12,6 +12,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, SystemTime};
 
+use crossbeam::queue::SegQueue;
 use serde::{Serialize, Serializer};
 
 use super::format::{FlatConfig, Header, Line, is_recorded};
@@ -32,8 +33,8 @@ pub struct Recorder {
     /// How much of the outbox has been sent: records, whole events and sizes.
     sent: [usize; 3],
     at_ns: u64,
-    /// Why the writer has stopped.
-    pub failure: Arc<OnceLock<Arc<str>>>,
+    /// Why the writer has stopped, until that is told.
+    pub failure: Arc<SegQueue<Arc<str>>>,
     /// Why the engine has.
     pub engine_failure: Arc<OnceLock<String>>,
 }
@@ -51,7 +52,7 @@ impl Recorder {
         };
         let error =
             |path: &Path, error| RecordingError { path: path.into(), line: None, fault: RecordingFault::Write(error) };
-        let ((sender, messages), failure) = (sync_channel(MESSAGES_AHEAD), Arc::<OnceLock<_>>::default());
+        let ((sender, messages), failure) = (sync_channel(MESSAGES_AHEAD), Arc::<SegQueue<_>>::default());
         let start = || {
             let mut file = BufWriter::with_capacity(BUFFER_BYTES, open(path)?);
             write_line(&mut file, &header)?;
@@ -59,7 +60,7 @@ impl Recorder {
             let (path, failure) = (path.to_owned(), Arc::clone(&failure));
             std::thread::Builder::new().name("heddle-record".into()).spawn(move || {
                 if let Err(cause) = write_all(&messages, file) {
-                    _ = failure.set(error(&path, cause).to_string().into());
+                    failure.push(error(&path, cause).to_string().into());
                 }
             })
         };
@@ -70,10 +71,15 @@ impl Recorder {
     pub fn note_batch(&mut self, outbox: &mut Delivery, at: Duration, ticket: Ticket, commands: Vec<Command>) {
         self.note_events(outbox, at);
         self.send(Line::Batch { at_ns: self.at_ns, ticket, commands });
+        // The news goes with a batch, since no event may follow the one that says that the engine has settled.
+        if let Some(cause) = self.failure.pop() {
+            outbox.push_whole(Event::RecordingStopped(cause));
+            self.writer = None;
+        }
     }
 
-    /// Sends what is new in the outbox, and adds to it the news that recording has stopped.
-    pub fn note_events(&mut self, outbox: &mut Delivery, at: Duration) {
+    /// Sends what is new in the outbox.
+    pub fn note_events(&mut self, outbox: &Delivery, at: Duration) {
         self.at_ns = at.as_nanos().try_into().unwrap_or(u64::MAX);
         let [records, whole, sizes] = self.sent;
         if outbox.records.len() > records && self.writer.is_some() {
@@ -81,10 +87,6 @@ impl Recorder {
             let new = Delivery { records, whole, new_sizes: outbox.new_sizes[sizes..].to_vec(), ..Delivery::default() };
             self.sent = [outbox.records.len(), outbox.whole.len(), outbox.new_sizes.len()];
             self.send(Line::Events { at_ns: self.at_ns, events: Box::new(new) });
-            if let Some(cause) = self.failure.get() {
-                outbox.push_whole(Event::RecordingStopped(Arc::clone(cause)));
-                self.writer = None;
-            }
         }
     }
 

@@ -8,10 +8,11 @@ mod pending;
 mod stepped;
 mod threads;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
+use crossbeam::queue::SegQueue;
 use parking_lot::Mutex;
 
 pub use error::Error;
@@ -52,7 +53,7 @@ pub struct Engine {
     /// The caller's, with the events whose time it has yet to hear of.
     probe: Mutex<(Probe, usize)>,
     event_cost: Duration,
-    recording_failure: Arc<OnceLock<Arc<str>>>,
+    recording_failure: Arc<SegQueue<Arc<str>>>,
 }
 
 fn start<const N: usize>(config: &Config, options: &Options) -> Result<Engine, Error> {
@@ -178,8 +179,7 @@ impl Engine {
         let (mut events, failure) = (self.drain()?, Arc::clone(&self.recording_failure));
         // The last lines of a recording are written as the committer goes.
         drop(self);
-        let stopped = failure.get().map(|cause| Event::RecordingStopped(Arc::clone(cause)));
-        events.extend(stopped.filter(|stopped| !events.contains(stopped)));
+        events.extend(failure.pop().map(Event::RecordingStopped));
         Ok(events)
     }
 

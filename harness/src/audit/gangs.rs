@@ -126,7 +126,8 @@ impl Books {
         if rest.is_some() || !self.could_ever_start(app, ask) {
             return ControlFlow::Continue(false);
         }
-        let is_withheld = !has_headroom && !self.passes_maximum(app, ask, false);
+        let has_only_scraps = self.math.fits(&self.math.down(*headroom), &Resource::ZERO);
+        let is_withheld = !has_headroom && (has_only_scraps || !self.passes_maximum(app, ask, false));
         let is_its_turn = self.partitions[ask.partition].gathering.is_none();
         match is_its_turn && !is_withheld && !self.passes_maximum(app, ask, true) {
             true => ControlFlow::Break(()),

@@ -13,6 +13,7 @@ impl Books {
         let (settings, leaf) = (&self.config.preemption, self.apps[&app].leaf);
         let account = &self.queues[leaf].accounts[self.nodes[&node].partition];
         let needs_no_excess = settings.mode == PreemptionMode::Lazy
+            || self.nodes[&node].is_kept
             || settings.by_priority.is_some()
             || (settings.within_queue.is_some() && self.tree[leaf].preemptable_within);
         let has_excess = !self.math.fits(&account.used, &account.guarantee);

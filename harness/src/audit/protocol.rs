@@ -167,6 +167,8 @@ impl Books {
             return;
         }
         let gang = again.gang.take();
+        // A container brings back only the rows that it used up.
+        again.has_empty_rows = false;
         if let (Some(mut dormant), Places::Rows { .. }) = (record.dormant.remove(&key), &again.places) {
             dormant.restore(again.places);
             (again.places, again.has_empty_rows) = (dormant.places, dormant.has_empty_rows);

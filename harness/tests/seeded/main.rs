@@ -2,7 +2,9 @@
 //!
 //! A failure names its seed. `HEDDLE_SEEDS=FIRST..END` runs other seeds than CI does.
 
+mod gangs;
 mod operations;
+mod restarts;
 mod setup;
 mod world;
 
@@ -37,8 +39,13 @@ impl Run {
     }
 
     fn experimenting(seed: u64, driver: Driver, experiments: Experiments) -> Self {
-        let (world, mut options) = (World::new(seed), Options::new(driver));
+        let mut options = Options::new(driver);
         options.experiments = experiments;
+        Self::of(World::new(seed), seed, options)
+    }
+
+    fn of(world: World, seed: u64, mut options: Options) -> Self {
+        let (driver, experiments) = (options.driver, options.experiments);
         options.profiling = [Profiling::Counters, Profiling::Full][(seed / 5 % 2) as usize];
         options.batch_size = [1, 2, 8, 128][seed as usize % 4];
         (options.pin, options.clock) = (false, world.clock);
@@ -81,7 +88,11 @@ impl Run {
     }
 
     /// With `overlap`, some batches arrive in the middle of placement.
-    fn play(mut self, overlap: bool) -> Self {
+    fn play(self, overlap: bool) -> Self {
+        self.start(overlap).finish()
+    }
+
+    fn start(mut self, overlap: bool) -> Self {
         let mut random = fastrand::Rng::with_seed(!self.seed);
         for index in 0..BATCHES {
             let commands = if index == 0 { self.world.first_batch() } else { self.world.next_batch() };
@@ -97,6 +108,10 @@ impl Run {
                 self.settle();
             }
         }
+        self
+    }
+
+    fn finish(mut self) -> Self {
         let commands = self.world.last_batch();
         self.send(commands);
         self.settle();

@@ -19,6 +19,8 @@ pub struct World {
     placement: bool,
     /// Whether it also reloads, moves apps, creates queues and preempts.
     operated: bool,
+    /// Where it also has gangs and attributes. It is apart from `random`, so that they change no other world.
+    ganged: Option<Rng>,
     random: Rng,
     leaves: Vec<String>,
     sizes: Vec<Resource>,
@@ -30,7 +32,7 @@ pub struct World {
     /// Some have ended. Reservations are among them.
     containers: Vec<Container>,
     versions: BTreeMap<ContainerId, u32>,
-    launched: Vec<ContainerId>,
+    pub launched: Vec<ContainerId>,
     next_id: u64,
     now: Duration,
 }
@@ -49,6 +51,7 @@ impl World {
             clock: pick(&mut random, &[Clock::Own, if operated { Clock::Manual } else { Clock::Own }, Clock::Manual]),
             operated,
             placement,
+            ganged: None,
             sizes: Vec::new(),
             users: pick(&mut random, &[1, 3, 12]),
             most_tasks: pick(
@@ -72,6 +75,38 @@ impl World {
         };
         world.sizes = (0..pick(&mut world.random, &[1, 3, 12])).map(|_| world.resource(1..6000, 1..5, 2)).collect();
         world
+    }
+
+    /// The same world, with gangs, attributes, and calls that wait.
+    pub fn with_gangs(mut self) -> Self {
+        let mut random = self.random.fork();
+        // Without a manual clock, the auditor cannot tell when a rest ends.
+        self.clock = if self.operated { Clock::Manual } else { self.clock };
+        if self.clock == Clock::Manual {
+            self.config.gang_patience = Duration::from_millis(pick(&mut random, &[1, 10, 1000]));
+        }
+        Self { ganged: Some(random), ..self }
+    }
+
+    fn attributes(&mut self) -> Attributes {
+        let model = self.ganged.as_mut().and_then(|random| pick(random, &[None, Some("a"), Some("b")]));
+        model.map(|model| ("gpu".into(), model.into())).into_iter().collect()
+    }
+
+    fn add_needs(&mut self, mut ask: Ask, count: u32) -> Ask {
+        let Some(random) = &mut self.ganged else { return ask };
+        if random.u8(..3) == 0 {
+            let count = count.min(pick(random, &[4, 20, 200]));
+            let mut gang = Gang::of(if random.bool() { count } else { random.u32(1..=count.max(1)) });
+            gang.in_one_rack = random.u8(..4) == 0;
+            (ask.want, ask.gang) = (Ask::new(ask.size, count).want, Some(gang));
+        }
+        (ask.borrows, ask.is_exact) = (random.u8(..10) > 0, random.u8(..20) == 0);
+        if random.u8(..5) == 0 {
+            ask.requires("gpu", pick(random, &[&[][..], &["a"], &["a", "b"], &["c"]]).iter().copied())
+        } else {
+            ask
+        }
     }
 
     pub fn follow(&mut self, event: &Event) {
@@ -114,7 +149,8 @@ impl World {
         self.next_id += 1;
         let id = NodeId(self.next_id);
         self.nodes.push(id);
-        let node = Node::new(id, self.resource(8192..40_000, 6..24, 6)).at(host(id), rack(id));
+        let mut node = Node::new(id, self.resource(8192..40_000, 6..24, 6)).at(host(id), rack(id));
+        node.attributes = self.attributes();
         Command::AddNode(node.partition(self.partition().unwrap_or_default()))
     }
 
@@ -127,7 +163,7 @@ impl World {
         };
         let mut ask = Ask::wanting(pick(&mut self.random, &self.sizes), want);
         ask.partition = self.partition();
-        ask.priority(self.random.i32(0..2)).request_id(self.random.u64(0..2))
+        self.add_needs(ask, count).priority(self.random.i32(0..2)).request_id(self.random.u64(0..2))
     }
 
     fn rows(&mut self, count: u32) -> Want {
@@ -154,6 +190,7 @@ impl World {
         let mut call = Allocate::new(app, self.apps[&app].wrapping_sub(self.one_in(12).into()));
         let own: Vec<Container> = self.containers.iter().filter(|held| held.app == app).copied().collect();
         let location = |world: &mut Self| if world.one_in(4) { rack(world.node()) } else { host(world.node()) };
+        call.waits = self.ganged.as_mut().is_some_and(Rng::bool);
         call.asks = self.some(2, Self::ask);
         if self.one_in(3) {
             (call.blacklist_add, call.blacklist_remove) = (self.some(3, location), self.some(6, location));
@@ -214,7 +251,7 @@ impl World {
         Command::SetTime(self.now)
     }
 
-    fn add_partition(&self, index: usize) -> Option<Command> {
+    pub fn add_partition(&self, index: usize) -> Option<Command> {
         let command = Command::AddPartition { name: PARTITIONS[index].into(), exclusive: index == 0 };
         self.config.partitions.enabled.then_some(command)
     }
@@ -238,6 +275,13 @@ impl World {
             if self.operated && self.one_in(4) {
                 self.operate(app, &mut commands);
                 continue;
+            }
+            match (self.ganged.as_mut().map(|random| random.u8(..40)), app) {
+                (Some(0), _) => commands.push(Command::SetAttributes(node, self.attributes())),
+                (Some(1), Some(app)) => {
+                    commands.push(Command::Blacklist(app, self.some(3, |world| host(world.node()))))
+                }
+                _ => {}
             }
             match (self.random.u8(..if self.placement { 160 } else { 100 }), app) {
                 (..25, Some(app)) => commands.push(Command::Ask(app, self.ask())),

@@ -33,12 +33,15 @@ impl<const N: usize> Pool<N> {
         if view.divided || !self.usage.could_ever_take(leaf, total) || !view.could_hold(query) {
             return passes;
         }
-        // Room that is there, and is withheld for an ask that comes first, is not the gang's to gather.
-        let is_withheld = !has_headroom && self.usage.fits_maximums(leaf, total);
         if rest == Rest::FromGathering {
-            // It must be asked again as soon as that ask is served.
-            return (Decision::Waits(FITS), if is_withheld { Vector::VAST } else { Vector::ZERO });
+            // The headroom may come back without any room being freed, when an ask that comes first is served.
+            return (
+                Decision::Waits(FITS),
+                if !has_headroom && self.usage.fits_maximums(leaf, total) { Vector::VAST } else { Vector::ZERO },
+            );
         }
+        // Room that is withheld for an ask that comes first is not the gang's to gather.
+        let is_withheld = !has_headroom && (self.usage.fits_maximums(leaf, total) || self.has_only_scraps(leaf));
         if gatherer.is_none() && !is_withheld && self.usage.binding_maximum(leaf, total).is_none() {
             view.find_nodes_to_keep(query);
             return (propose(view, subject, Action::Gather, None, NONE), total);

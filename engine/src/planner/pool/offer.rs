@@ -161,6 +161,11 @@ impl<const N: usize> Pool<N> {
         sure.fits(scraps) && (self.room(parent).limit - self.usage.queues[parent as usize].used).fits(scraps)
     }
 
+    /// Whether a leaf that an offer has reached has as little.
+    pub(super) fn has_only_scraps(&self, leaf: u32) -> bool {
+        self.usage.headroom(leaf, self.room(leaf)).fits(self.usage.measure.step().map(|step| step - 1))
+    }
+
     /// The answer of a queue that takes nothing because of how much headroom it has.
     #[cold]
     fn short_of_headroom(&mut self, view: &View<N>, queue: u32, withheld: Vector<N>) -> Answer {

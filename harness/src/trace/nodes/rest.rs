@@ -39,5 +39,11 @@ pub fn read_node(mut node: Fields<'_>, listing: &mut Listing) -> Result<()> {
     listed.0.extend(Amounts::new(memory_mb, vcores).0);
     let partition = node.texts("nodeLabels")?.into_iter().next().unwrap_or_default();
     listing.remarks.assume_for(!partition.is_empty(), "the partitions of labelled nodes are taken to be exclusive");
-    listing.add(NamedNode { name, rack: node.text("rack")?.unwrap_or_default(), size: listed, partition, ..NamedNode::default() })
+    listing.add(NamedNode {
+        name,
+        rack: node.text("rack")?.unwrap_or_default(),
+        size: listed,
+        partition,
+        ..NamedNode::default()
+    })
 }

@@ -50,7 +50,13 @@ pub fn read(mut header: Header, input: Input, listing: &mut Listing) -> Result<(
         (1..=copies.unwrap_or(1)).try_for_each(|copy| {
             let name = if copies > Some(1) { format_smolstr!("{name}-{copy}") } else { name.clone() };
             let rack = row.name(rack)?.unwrap_or_else(|| listing.next_rack());
-            listing.add(NamedNode { name, rack, size: size.clone(), partition: partition.clone(), ..NamedNode::default() })
+            listing.add(NamedNode {
+                name,
+                rack,
+                size: size.clone(),
+                partition: partition.clone(),
+                ..NamedNode::default()
+            })
         })
     };
     header.for_each_row(input, |place, row| {
