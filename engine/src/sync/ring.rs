@@ -122,3 +122,33 @@ impl<T> Consumer<T> {
         self.pushed
     }
 }
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    /// Boxes, so that Miri sees a value that is read too early, freed twice or leaked.
+    #[test]
+    fn values_cross_between_threads_in_order_and_those_left_are_dropped() {
+        for capacity in [1, 2, 8] {
+            let (mut producer, mut consumer) = ring::<Box<usize>>(capacity);
+            std::thread::scope(|scope| {
+                scope.spawn(move || {
+                    for mut value in (0..100 + capacity).map(Box::new) {
+                        while !producer.push(&mut value) {
+                            std::thread::yield_now();
+                        }
+                    }
+                });
+                let mut value = Box::default();
+                for expected in 0..100 {
+                    while !consumer.pop(&mut value) {
+                        std::thread::yield_now();
+                    }
+                    assert_eq!(*value, expected);
+                }
+            });
+            assert_eq!(consumer.len(), capacity);
+        }
+    }
+}
