@@ -65,7 +65,8 @@ impl<const N: usize> Ledger<N> {
     /// One pass over the leaf's waiting apps, which starts those whose masters fit.
     pub(super) fn activate_waiting(&mut self, leaf: u32) {
         let mut from = 0;
-        while self.measure.total != Vector::ZERO
+        while self.waiting_apps > 0
+            && self.measure.total != Vector::ZERO
             && let Some((&(partition, _), _)) =
                 self.leaves[leaf as usize].line.candidates.range((from, (0, 0))..).next()
         {
@@ -131,6 +132,7 @@ impl<const N: usize> Ledger<N> {
             record.waiting.remove(&member);
         }
         record.candidates.extend(record.first_of(cohort));
+        self.waiting_apps = step(self.waiting_apps, waiting);
         self.change_user(row.user, |user| user.waiting_apps = step(user.waiting_apps, waiting));
     }
 

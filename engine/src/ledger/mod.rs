@@ -68,6 +68,8 @@ pub struct Ledger<const N: usize> {
     /// Numbers apps and increases in the order that they came.
     arrivals: u64,
     users: Slab<admission::UserRecord<N>>,
+    /// Those that wait to be activated.
+    waiting_apps: u32,
     parallel: parallel::Parallel,
     /// By queue index: the most unfinished apps. It is emptied whenever that may have changed.
     application_limits: Vec<u32>,
@@ -126,6 +128,7 @@ impl<const N: usize> Ledger<N> {
             apps: Slab::default(),
             app_slots: HashMap::default(),
             arrivals: 0,
+            waiting_apps: 0,
             users: Slab::default(),
             parallel: parallel::Parallel::new(&tree),
             application_limits: Vec::new(),
@@ -164,6 +167,12 @@ impl<const N: usize> Ledger<N> {
 
     /// Carries out a whole batch, in order.
     pub fn execute(&mut self, ticket: Ticket, commands: Vec<Command>) {
+        self.execute_next(ticket, commands);
+        self.end_batches();
+    }
+
+    /// The same for one of several in a row. [`Ledger::end_batches`] must follow the last.
+    pub fn execute_next(&mut self, ticket: Ticket, commands: Vec<Command>) {
         for (index, command) in commands.into_iter().enumerate() {
             use Command::{Explain, Hold, Inspect, Resume, SetTime, SkipDelay};
             self.monitors.changes +=
@@ -172,12 +181,19 @@ impl<const N: usize> Ledger<N> {
                 self.outbox.push_whole(Event::Refused { ticket, index, reason });
             }
         }
-        self.absorb_cluster_change();
-        self.reserve_containers();
+        // Unless new nodes may start an app, nothing shows whether the limits have followed them yet.
+        if self.waiting_apps > 0 {
+            self.absorb_cluster_change();
+        }
         self.forget_unused_locations();
         self.schedule_monitors();
         self.outbox.records.push(Record::Applied(ticket));
         self.outbox.batches_applied += 1;
+    }
+
+    pub fn end_batches(&mut self) {
+        self.absorb_cluster_change();
+        self.reserve_containers();
     }
 
     fn execute_one(&mut self, ticket: Ticket, index: usize, command: Command) -> Result<(), Refusal> {

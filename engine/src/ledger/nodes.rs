@@ -210,7 +210,7 @@ impl<const N: usize> Ledger<N> {
     }
 
     /// Brings the limits up to the cluster's size. That walks the queue tree, so it is put off until a command needs
-    /// the limits or the batch ends.
+    /// the limits, or the batches that are waiting have all been carried out.
     pub(super) fn absorb_cluster_change(&mut self) {
         if std::mem::take(&mut self.cluster.resized) {
             let cluster = self.partitions.iter().map(|partition| partition.capacity).sum();

@@ -15,7 +15,7 @@ use crate::preemption::Census;
 use crate::{Rejection, Rival, Series, Work};
 
 /// Added to the patience for each row of a snapshot, so that a worker is not given up on while it reads a large one.
-const TIME_PER_ROW: Duration = Duration::from_nanos(100);
+const TIME_PER_ROW: Duration = Duration::from_nanos(200);
 /// How far an idle worker may fall behind before it is sent a snapshot with nothing to plan.
 const IDLE_LAG_ROWS: u64 = 256;
 
@@ -33,6 +33,8 @@ pub struct Crew<const N: usize> {
     /// The seat whose planner has booked all the undisclosed proposals just as the ledger has, if one has.
     pub author: Option<usize>,
     patience: Duration,
+    /// About what the standby would need to catch up. To wait as long first at most doubles the cost of a real stall.
+    takeover_cost: Duration,
     activity: usize,
     /// When the workers that are being waited for count as silent.
     deadline: Duration,
@@ -51,6 +53,7 @@ impl<const N: usize> Crew<N> {
             journal: Journal::default(),
             author: None,
             patience: layout.patience,
+            takeover_cost: Duration::ZERO,
             activity: 0,
             deadline: Duration::ZERO,
         }
@@ -115,10 +118,12 @@ impl<const N: usize> Crew<N> {
         if self.author != Some(seat) {
             ledger.disclose_bookings();
         }
+        let standby = self.seats[self.workers()].version;
         let seat = &mut self.seats[seat];
         let copied = self.journal.cut(ledger, &mut seat.version, &mut seat.job.snapshot);
         let rows = seat.job.snapshot.rows.len() + seat.job.snapshot.nodes.len();
-        self.deadline = self.deadline.max(now + self.patience + TIME_PER_ROW * rows as u32);
+        self.takeover_cost = TIME_PER_ROW * self.journal.lag(standby).min(ledger.row_count() as u64) as u32;
+        self.deadline = self.deadline.max(now + self.patience + self.takeover_cost + TIME_PER_ROW * rows as u32);
         seat.job.lane.clone_from(lane);
         let took_ns = self.probe.did(Work::Publish, copied);
         self.probe.record(Series::Publish, took_ns, 1);
@@ -178,7 +183,7 @@ impl<const N: usize> Crew<N> {
     pub fn has_lost_patience(&mut self, now: Duration) -> bool {
         let activity = self.seats.iter_mut().fold(0usize, |sum, seat| sum.wrapping_add(seat.link.activity()));
         if std::mem::replace(&mut self.activity, activity) != activity {
-            self.deadline = self.deadline.max(now + self.patience);
+            self.deadline = self.deadline.max(now + self.patience + self.takeover_cost);
         }
         now >= self.deadline
     }

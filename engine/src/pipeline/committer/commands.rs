@@ -8,7 +8,7 @@ use crate::pipeline::port::{Batch, Message};
 use crate::{Series, Work};
 
 /// Messages in one step, so that they cannot starve placement.
-const MESSAGES_PER_STEP: usize = 64;
+const MESSAGES_PER_STEP: usize = 256;
 
 impl<const N: usize> Committer<N> {
     /// Returns whether there were batches, and whether there were questions.
@@ -27,6 +27,9 @@ impl<const N: usize> Committer<N> {
                 None => break,
             }
         }
+        if has_batches {
+            self.ledger.end_batches();
+        }
         (has_batches, has_questions)
     }
 
@@ -39,7 +42,7 @@ impl<const N: usize> Committer<N> {
         let (count, unpublished) = (commands.len(), ledger.unpublished().map(<[u32]>::len));
         let (events, whole, open_calls) = (ledger.outbox.records.len(), ledger.outbox.whole.len(), ledger.open_calls());
         probe.received(sent_ns, None);
-        ledger.execute(ticket, commands);
+        ledger.execute_next(ticket, commands);
         self.desk.follow_batch(ticket, &ledger.outbox.whole[whole..], ledger.open_calls() > open_calls);
         if let Some(referee) = referee {
             referee.note_commands(ledger, unpublished);
