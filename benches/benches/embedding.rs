@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use heddle_engine::*;
 use heddle_harness::allocator;
-use heddle_harness::bench::workload::{Scenario, Shape, Workload, WorkloadApp};
+use heddle_harness::bench::shape::{Scenario, Shape};
+use heddle_harness::bench::workload::{Workload, WorkloadApp};
 
 #[global_allocator]
 static ALLOCATOR: allocator::Allocator = allocator::Allocator;

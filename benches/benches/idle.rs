@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 use heddle_engine::{Driver, Engine, Error, Event, Options};
-use heddle_harness::bench::workload::{Scenario, Shape, Workload};
+use heddle_harness::bench::shape::{Scenario, Shape};
+use heddle_harness::bench::workload::Workload;
 
 const WATCH: Duration = Duration::from_secs(2);
 

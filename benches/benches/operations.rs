@@ -8,7 +8,8 @@ use heddle_engine::{
     VictimChoice,
 };
 use heddle_harness::allocator;
-use heddle_harness::bench::workload::{Scenario, Shape, Workload};
+use heddle_harness::bench::shape::{Scenario, Shape};
+use heddle_harness::bench::workload::Workload;
 
 #[global_allocator]
 static ALLOCATOR: allocator::Allocator = allocator::Allocator;

@@ -30,6 +30,7 @@ fn main() -> ExitCode {
             Ok(ops) => (commands::replay(&arguments, &ops), Status::Failed),
             Err(error) => (Err(error), Status::BadUsage),
         },
+        Command::Completions { shell } => (commands::completions(shell), Status::Failed),
         Command::Check(arguments) => (commands::check(&arguments), Status::BadUsage),
     };
     ExitCode::from(status.inspect_err(report).unwrap_or(on_error) as u8)

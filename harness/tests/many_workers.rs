@@ -4,7 +4,8 @@ use heddle_engine::{CostModel, Driver, Metrics, Options};
 use heddle_harness::audit::Auditor;
 use heddle_harness::bench::record::Record;
 use heddle_harness::bench::run::run;
-use heddle_harness::bench::workload::{Scenario, Shape, Workload};
+use heddle_harness::bench::shape::{Scenario, Shape};
+use heddle_harness::bench::workload::Workload;
 
 const SIXTEEN: Driver = Driver::Modelled { workers: 16, costs: CostModel::FIXED };
 

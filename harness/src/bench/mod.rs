@@ -8,6 +8,8 @@ pub mod record;
 mod report;
 mod review;
 pub mod run;
+pub mod shape;
+pub mod variety;
 pub mod window;
 pub mod workload;
 

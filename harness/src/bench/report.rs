@@ -10,7 +10,8 @@ use serde::Serialize;
 use super::preferences::Requests;
 use super::review::Review;
 use super::run::Timing;
-use super::workload::{Scenario, Workload};
+use super::shape::Scenario;
+use super::workload::Workload;
 use crate::text::{Verdict, amounts, by_name, count};
 
 #[derive(Serialize)]

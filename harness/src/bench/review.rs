@@ -8,7 +8,8 @@ use heddle_engine::{AppId, Command, Config, Event, Locality, NodeId, Resource};
 
 use super::own_data::tasks_on_own_data;
 use super::record::Record;
-use super::workload::{NODE_SIZE, Scenario, Workload};
+use super::variety::NODE_SIZE;
+use super::workload::Workload;
 use crate::audit::{Auditor, Violation};
 use crate::event_file::{AppNames, EventFile, Names};
 use crate::text;
@@ -63,9 +64,7 @@ pub fn review(workload: &Workload, record: &mut Record) -> Review {
         *unplaced.entry(cause).or_default() += u64::from(workload.apps[app.0 as usize].tasks);
     }
     // Churn's backlog is meant to stay.
-    for left in
-        waiting.iter().flatten().filter(|left| is_measured(left.app) && workload.shape.scenario != Scenario::Churn)
-    {
+    for left in waiting.iter().flatten().filter(|left| is_measured(left.app) && !workload.shape.scenario.churns()) {
         *unplaced.entry(left.cause.to_string()).or_default() += left.containers;
     }
     let node_count = f64::from(workload.shape.nodes);

@@ -6,8 +6,9 @@ use std::time::Duration;
 use heddle_engine::{Command, ContainerId, Engine, Error, Event, Options};
 
 use super::record::Record;
+use super::shape::Scenario;
 use super::window::{Observed, Window};
-use super::workload::{Scenario, Workload};
+use super::workload::Workload;
 
 /// The containers completed in each round of `churn`.
 const CHURN_ROUND: usize = 1000;
@@ -36,8 +37,12 @@ impl Timing {
 enum Due {
     Untimed,
     At(Duration),
-    /// The ask of request id `n` is due at the start and `n` times the gap in seconds.
+    /// The asks come at this rate from the start, in order of request id.
     Scheduled(Duration, f64),
+}
+
+fn scheduled(start: Duration, rate: f64, ask: u64) -> Duration {
+    start + Duration::from_secs_f64(ask as f64 / rate)
 }
 
 struct Caller<'a> {
@@ -48,6 +53,8 @@ struct Caller<'a> {
     /// The containers of the measured apps, oldest first.
     held: VecDeque<ContainerId>,
     granted: u64,
+    /// In `resend`, what each measured app has been granted since its backlog was filled.
+    granted_to: Vec<u32>,
     last_grant: Duration,
 }
 
@@ -58,10 +65,12 @@ pub fn run(workload: &Workload, options: &Options, record: &mut Record) -> anyho
     options.record_to.iter().filter(|path| path.is_file()).try_for_each(std::fs::remove_file)?;
     let (engine, shape) = (Engine::start(&workload.config, &options)?, workload.shape);
     let (held, events_kept) = (VecDeque::with_capacity(shape.tasks as usize), usize::MAX);
-    let mut caller = Caller { engine, workload, record, events_kept, held, granted: 0, last_grant: Duration::ZERO };
+    let granted_to = vec![0; if shape.scenario == Scenario::Resend { shape.apps as usize } else { 0 }];
+    let mut caller =
+        Caller { engine, workload, record, events_kept, held, granted: 0, granted_to, last_grant: Duration::ZERO };
     caller.prepare(workload.registration())?;
     caller.prepare(workload.asks(workload.older_apps()))?;
-    if shape.scenario == Scenario::Churn {
+    if shape.scenario.churns() || shape.scenario == Scenario::Joining {
         caller.prepare(workload.asks(workload.measured_apps()))?;
     }
     if let Some(duration) = shape.duration {
@@ -72,10 +81,11 @@ pub fn run(workload: &Workload, options: &Options, record: &mut Record) -> anyho
         caller.record.make_room(asks, 2 * asks, if shape.rate.is_some() { most.min(4 * asks) } else { most });
         caller.receive(Some(REST), Due::Untimed)?;
     }
-    let first = if shape.rate.is_none() && shape.scenario != Scenario::Churn {
-        workload.asks(workload.measured_apps())
-    } else {
-        Vec::new()
+    let asks = || workload.asks(workload.measured_apps());
+    let first = match shape.scenario {
+        scenario if scenario.churns() || scenario == Scenario::Joining || shape.rate.is_some() => Vec::new(),
+        Scenario::Kill => [vec![Command::Finish(workload.older_apps()[0].id)], asks()].concat(),
+        _ => asks(),
     };
     caller.record.note_commands(&first);
     let before = caller.granted;
@@ -84,7 +94,8 @@ pub fn run(workload: &Workload, options: &Options, record: &mut Record) -> anyho
     let until = shape.duration.map(|duration| start + duration);
     match (shape.rate, shape.scenario) {
         (Some(rate), _) => caller.offer(rate, start, shape.duration.unwrap_or_default())?,
-        (None, Scenario::Churn) => caller.churn(until)?,
+        (None, Scenario::Joining) => caller.join(start)?,
+        (None, scenario) if scenario.churns() => caller.churn(until)?,
         (None, _) => caller.burst(first, start, until)?,
     }
     let (allocations, elapsed) = (caller.granted - before, caller.last_grant.saturating_sub(start));
@@ -118,6 +129,15 @@ impl Caller<'_> {
         Ok(())
     }
 
+    /// No node waits for the one before.
+    fn join(&mut self, start: Duration) -> Result<(), Error> {
+        for node in self.workload.nodes() {
+            self.send(vec![node])?;
+            self.receive(Some(Duration::ZERO), Due::At(start))?;
+        }
+        self.settle(Due::At(start))
+    }
+
     /// In a steady state, the backlog is filled up again each time that a run's worth has been placed.
     fn churn(&mut self, until: Option<Duration>) -> Result<(), Error> {
         let asked = self.workload.measured_apps().iter().map(|app| u64::from(app.tasks)).sum::<u64>();
@@ -128,7 +148,9 @@ impl Caller<'_> {
             if self.granted >= goal {
                 commands.extend(self.workload.asks(self.workload.measured_apps()));
                 goal = self.granted + tasks.min(asked / 2);
+                self.granted_to.fill(0);
             }
+            commands.extend(self.workload.asks_again(&self.granted_to));
             self.send(commands)?;
             self.settle(Due::At(now))?;
             now = self.engine.now();
@@ -139,10 +161,9 @@ impl Caller<'_> {
     /// Asks for one container at a time on a schedule, whatever the engine has answered so far.
     fn offer(&mut self, rate: f64, start: Duration, duration: Duration) -> Result<(), Error> {
         let (all, kept) = ((rate * duration.as_secs_f64()).ceil() as u64, self.workload.containers_that_fit());
-        let (due, mut sent) = (Due::Scheduled(start, 1.0 / rate), 0);
-        let (is_modelled, due_at) = (*self.engine.pinning() == heddle_engine::Pinning::NoThreads, |ask: u64| {
-            start + Duration::from_secs_f64(ask as f64 / rate)
-        });
+        let (due, mut sent) = (Due::Scheduled(start, rate), 0);
+        let is_modelled = *self.engine.pinning() == heddle_engine::Pinning::NoThreads;
+        let due_at = |ask| scheduled(start, rate, ask);
         while sent < all {
             let now = self.engine.now();
             let until = all.min(((now - start).as_secs_f64() * rate) as u64 + 1);
@@ -207,6 +228,7 @@ impl Caller<'_> {
                 && container.app.0 < measured_apps
             {
                 self.held.push_back(container.id);
+                self.granted_to.get_mut(container.app.0 as usize).into_iter().for_each(|granted| *granted += 1);
                 // Containers on the hot nodes complete as soon as they are held.
                 if container.node.0 < hot_nodes {
                     completed.push(container.id);
@@ -226,8 +248,8 @@ impl Caller<'_> {
             match due {
                 Due::Untimed => {}
                 Due::At(sent) => time(sent, granted),
-                Due::Scheduled(start, gap) => {
-                    answered.into_iter().for_each(|ask| time(start + Duration::from_secs_f64(ask as f64 * gap), 1))
+                Due::Scheduled(start, rate) => {
+                    answered.into_iter().for_each(|ask| time(scheduled(start, rate, ask), 1))
                 }
             }
         }

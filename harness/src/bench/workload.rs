@@ -1,18 +1,13 @@
-//! The fixed benchmark workloads: the cluster, its queues, and who asks for what.
+//! A benchmark's workload: who asks for what.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
-use heddle_engine::{
-    App, AppId, Ask, Calculator, Capacity, Command, Config, ConfigErrors, CreationStyle, Gang, Node, NodeId, Policy,
-    Queue, QueueConfig, Resource,
-};
+use heddle_engine::{App, AppId, Ask, Command, Config, ConfigErrors, CreationStyle, Gang, Policy, Queue, Resource};
 
-use super::preferences::{Replicas, Requests, node_name, rack_name, standard_replicas};
+use super::preferences::Replicas;
+use super::shape::{Scenario, Shape};
+use super::variety::{NODE_SIZE, PARENTS};
 
-pub const NODE_SIZE: Resource = Resource::new(131_072, 48);
-pub const PARENTS: usize = 20;
-const USERS: usize = 1000;
 const TASK_PRIORITY: i32 = 1;
 /// In `churn`, each app asks for this many times its part.
 const CHURN_BACKLOG: u32 = 10;
@@ -21,86 +16,12 @@ const BLOCKED_TASKS: u32 = 1_000_000;
 const BLOCKED_WEIGHT: f32 = 0.1;
 /// The containers that fill a node, among those that make a cluster as full as is asked.
 const BALLAST_PER_NODE: u32 = 16;
-/// In `hotspot`, one node in this many is preferred.
-const NODES_PER_HOT_NODE: u32 = 100;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Scenario {
-    /// Every app asks at once, on an empty cluster
-    Burst,
-    /// A full cluster with a backlog, whose oldest containers complete 1,000 at a time
-    Churn,
-    /// A burst behind a million older tasks that are held at their users' limits
-    Blocked,
-    /// A burst whose tasks each prefer three nodes
-    Locality,
-    /// The same, but all prefer one node in a hundred, and half are in one queue
-    Hotspot,
-}
-
-/// The numbers that a workload is made from.
-#[derive(Clone, Copy, Debug)]
-pub struct Shape {
-    pub scenario: Scenario,
-    pub nodes: u32,
-    /// Of the standard configuration.
-    pub leaves: u32,
-    pub apps: u32,
-    pub tasks: u32,
-    /// How tasks that prefer nodes are asked for.
-    pub requests: Requests,
-    /// 0 is the standard workload. Any other draws each app's queue, user and size, and each task's nodes, at random.
-    pub seed: u64,
-    /// Whether each of the measured apps asks for a gang.
-    pub gangs: bool,
-    /// The part of the cluster that other apps hold from the start.
-    pub fullness: f64,
-    /// The part of the apps that go to the first leaf.
-    pub skew: f64,
-    /// With this, the apps ask for so many single containers a second.
-    pub rate: Option<f64>,
-    /// With this, the work is renewed for so long.
-    pub duration: Option<Duration>,
-}
-
-impl Shape {
-    /// The standard size.
-    pub const fn of(scenario: Scenario) -> Self {
-        let (requests, fullness, skew, rate, duration) = (Requests::Counted, 0.0, 0.0, None, None);
-        Self {
-            scenario,
-            nodes: 10_000,
-            leaves: 200,
-            apps: 2000,
-            tasks: 100_000,
-            requests,
-            seed: 0,
-            gangs: false,
-            fullness,
-            skew,
-            rate,
-            duration,
-        }
-    }
-
-    pub fn has_preferences(&self) -> bool {
-        matches!(self.scenario, Scenario::Locality | Scenario::Hotspot)
-    }
-
-    /// The first nodes, which in `hotspot` all tasks prefer.
-    pub fn hot_nodes(&self) -> u32 {
-        if self.scenario == Scenario::Hotspot { (self.nodes / NODES_PER_HOT_NODE).max(1) } else { 0 }
-    }
-
-    fn replicas(&self, task: u64, random: &mut fastrand::Rng) -> Replicas {
-        let nodes = match self.seed {
-            0 => standard_replicas(task, self.nodes),
-            _ => std::array::from_fn(|_| random.u32(..self.nodes)),
-        };
-        nodes.map(|node| node.checked_rem(self.hot_nodes()).unwrap_or(node))
-    }
-}
+/// In `lopsided`, the part of the nodes that older apps hold, and what they take of each in turn.
+const LOPSIDED_PART: f64 = 0.9;
+const LOPSIDED_SIZES: [Resource; 2] =
+    [Resource::new(NODE_SIZE.memory_mb(), 1), Resource::new(1024, NODE_SIZE.vcores())];
+/// Of the app that `kill` ends.
+const DOOMED_SIZE: Resource = Resource::new(1024, 1);
 
 pub struct WorkloadApp {
     pub id: AppId,
@@ -130,20 +51,20 @@ impl Workload {
             Some(config) => (leaves_of(&config)?, config),
             None => {
                 let leaves = shape.leaves as usize;
-                ((0..leaves).map(|k| format!("root.p{}.q{k}", k % PARENTS)).collect(), standard_config(leaves))
+                ((0..leaves).map(|k| format!("root.p{}.q{k}", k % PARENTS)).collect(), shape.variety.config(leaves))
             }
         };
-        let part = shape.tasks / shape.apps * if shape.scenario == Scenario::Churn { CHURN_BACKLOG } else { 1 };
+        let part = shape.tasks / shape.apps * if shape.scenario.churns() { CHURN_BACKLOG } else { 1 };
         let mut random = fastrand::Rng::with_seed(shape.seed);
-        let (mut apps, mut older) = (Vec::new(), Vec::new());
+        let (mut apps, mut older, users) = (Vec::new(), Vec::new(), shape.variety.users as usize);
         for a in 0..shape.apps as usize {
             let (leaf, user, memory, vcores) = match shape.seed {
-                0 => (a % leaves.len(), a % USERS, a / 7 % 4, a / 3 % 4),
-                _ => (random.usize(..leaves.len()), random.usize(..USERS), random.usize(..4), random.usize(..4)),
+                0 => (a % leaves.len(), a % users, a / 7 % 4, a / 3 % 4),
+                _ => (random.usize(..leaves.len()), random.usize(..users), random.usize(..4), random.usize(..4)),
             };
             let is_skewed = ((a + 1) as f64 * shape.skew) as usize > (a as f64 * shape.skew) as usize;
             let leaf = if (shape.scenario == Scenario::Hotspot && a % 2 == 0) || is_skewed { 0 } else { leaf };
-            let size = Resource::new(1024 << memory, 1 + vcores as i64);
+            let size = shape.variety.task_size(a, memory, vcores);
             let app = |id: usize, user, tasks| WorkloadApp {
                 id: AppId(id as u64),
                 queue: leaves[leaf].clone(),
@@ -163,21 +84,32 @@ impl Workload {
             }
         }
         apps.append(&mut older);
-        // One app in each leaf.
-        let ballast = (shape.fullness * f64::from(shape.nodes * BALLAST_PER_NODE)) as usize;
-        for (leaf, queue) in leaves.iter().enumerate().take(ballast) {
-            let (id, tasks) = (AppId(apps.len() as u64), (ballast + leaves.len() - 1 - leaf) / leaves.len());
-            let size = Resource::from_fn(|i| NODE_SIZE[i] / i64::from(BALLAST_PER_NODE));
-            apps.push(WorkloadApp {
-                id,
+        let mut workload = Self { shape, config, apps, policy: Policy::default(), recording: None };
+        let (nodes, size) = (f64::from(shape.nodes), Resource::from_fn(|i| NODE_SIZE[i] / i64::from(BALLAST_PER_NODE)));
+        match shape.scenario {
+            Scenario::Kill => workload.add_ballast(&leaves[..1], shape.tasks as usize, &[DOOMED_SIZE]),
+            Scenario::Lopsided => {
+                workload.config.maximum_allocation[Resource::MEMORY] = NODE_SIZE.memory_mb();
+                workload.add_ballast(&leaves, (LOPSIDED_PART * nodes) as usize, &LOPSIDED_SIZES);
+            }
+            _ => {}
+        }
+        workload.add_ballast(&leaves, (shape.fullness * nodes * f64::from(BALLAST_PER_NODE)) as usize, &[size]);
+        Ok(workload)
+    }
+
+    /// Adds an older app to each of these leaves. They share the containers, and take the sizes in turn.
+    fn add_ballast(&mut self, leaves: &[String], containers: usize, sizes: &[Resource]) {
+        for (leaf, queue) in leaves.iter().enumerate().take(containers) {
+            self.apps.push(WorkloadApp {
+                id: AppId(self.apps.len() as u64),
                 queue: queue.clone(),
                 user: format!("b{leaf}"),
-                size,
-                tasks: tasks as u32,
+                size: sizes[leaf % sizes.len()],
+                tasks: ((containers + leaves.len() - 1 - leaf) / leaves.len()) as u32,
                 replicas: Vec::new(),
             });
         }
-        Ok(Self { shape, config, apps, policy: Policy::default(), recording: None })
     }
 
     /// The apps whose containers are counted.
@@ -189,10 +121,15 @@ impl Workload {
         &self.apps[self.shape.apps as usize..]
     }
 
-    /// Adds the nodes and submits the apps.
+    pub fn nodes(&self) -> impl Iterator<Item = Command> {
+        (0..self.shape.nodes).map(|number| Command::AddNode(self.shape.variety.node(number)))
+    }
+
+    /// Adds the partitions and the nodes, unless those join later, and submits the apps.
     pub fn registration(&self) -> Vec<Command> {
-        let nodes = (0..self.shape.nodes)
-            .map(|n| Command::AddNode(Node::new(NodeId(n.into()), NODE_SIZE).at(node_name(n), rack_name(n))));
+        let partitions =
+            self.shape.variety.partition_names().map(|name| Command::AddPartition { name, exclusive: true });
+        let nodes = partitions.chain(self.nodes().take_while(|_| self.shape.scenario != Scenario::Joining));
         let apps = self.older_apps().iter().chain(self.measured_apps());
         nodes.chain(apps.map(|app| Command::Submit(App::new(app.id, &app.queue, &app.user)))).collect()
     }
@@ -210,9 +147,20 @@ impl Workload {
         Command::Ask(app.id, self.ask(app, 1, replicas.unwrap_or_default()).request_id(number))
     }
 
+    /// Each measured app's ask, less what it has been granted.
+    pub fn asks_again(&self, granted: &[u32]) -> impl Iterator<Item = Command> {
+        let again = |(app, &granted): (&WorkloadApp, _)| {
+            Command::Ask(app.id, self.ask(app, app.tasks.saturating_sub(granted), &[]))
+        };
+        self.measured_apps().iter().zip(granted).map(again)
+    }
+
     fn ask(&self, app: &WorkloadApp, tasks: u32, replicas: &[Replicas]) -> Ask {
-        let ask =
+        let mut ask =
             if replicas.is_empty() { Ask::new(app.size, tasks) } else { self.shape.requests.ask(app.size, replicas) };
+        // Each leaf has apps in every partition.
+        ask.partition =
+            self.shape.variety.partition(app.id.0 as usize + app.id.0 as usize / self.shape.leaves as usize);
         // In churn, the backlog beyond an app's part follows one by one.
         let members = tasks.min(self.shape.tasks / self.shape.apps);
         let is_gang = self.shape.gangs && app.id.0 < self.shape.apps.into();
@@ -241,23 +189,4 @@ fn leaves_of(config: &Config) -> Result<Vec<String>, ConfigErrors> {
     let names: Vec<String> = leaves().filter(|leaf| !leaf.stopped || !any_running).filter_map(name).collect();
     // Placement rules may still find the apps a queue.
     Ok(if names.is_empty() { vec!["default".into()] } else { names })
-}
-
-/// `leaves` is a multiple of [`PARENTS`].
-fn standard_config(leaves: usize) -> Config {
-    let leaf = |k| {
-        let mut leaf = QueueConfig::new(format!("q{k}"), Capacity::Percent(100.0 / (leaves / PARENTS) as f32));
-        leaf.minimum_user_limit_percent = 25.0;
-        leaf.user_limit_factor = Some(2.0);
-        leaf.master_fraction = Some(1.0);
-        leaf
-    };
-    let parent = |p| {
-        QueueConfig::new(format!("p{p}"), Capacity::Percent(5.0)).with_children((p..leaves).step_by(PARENTS).map(leaf))
-    };
-    let mut config = Config::new((0..PARENTS).map(parent));
-    config.calculator = Calculator::Dominant;
-    config.maximum_allocation[Resource::VCORES] = NODE_SIZE.vcores();
-    config.admission.maximum_applications = 1_000_000;
-    config
 }

@@ -14,7 +14,7 @@ use heddle_engine::hadoop::{self, Invalid, Problem, Properties};
 use heddle_engine::{ClusterSize, Name, QueueTree, Resource};
 use serde::Serialize;
 
-use crate::bench::workload::NODE_SIZE;
+use crate::bench::variety::NODE_SIZE;
 use crate::text::{count, printable};
 use crate::trace::{Amounts, KnownResources, Nodes, ensure_defined, extra_names, rounded};
 use changes::Changes;

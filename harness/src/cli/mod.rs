@@ -70,6 +70,11 @@ pub enum Command {
         after_help = "Examples:\n  heddle check --conf /etc/hadoop/conf --nodes 500\n  heddle check --conf new.xml --from old.xml"
     )]
     Check(Check),
+    /// Print the script that completes heddle's commands and options in a shell
+    #[command(after_help = "Examples:
+  heddle completions bash > ~/.local/share/bash-completion/completions/heddle
+  heddle completions fish > ~/.config/fish/completions/heddle.fish")]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use clap::{Args, value_parser};
 use heddle_harness::bench::preferences::Requests;
-use heddle_harness::bench::workload::{PARENTS, Scenario, Shape};
-use heddle_harness::profile::knobs::{Knobs, Sweep};
+use heddle_harness::bench::shape::{Scenario, Shape};
+use heddle_harness::bench::variety::{PARENTS, Variety};
+use heddle_harness::profile::knobs::{Knobs, Sweep, part};
 use heddle_harness::simulate::options::{Choices, parse_load};
 use heddle_harness::trace::{Amounts, Format, MAX_NODES, Nodes};
 
@@ -23,7 +24,7 @@ pub struct Standard {
     /// How locality and hotspot ask for their tasks
     #[arg(long, value_enum, default_value_t = STANDARD.requests)]
     pub requests: Requests,
-    /// Leaf queues, spread over 20 parents
+    /// Leaf queues: one, or a number that spreads over 20 parents
     #[arg(long, value_name = "N", default_value_t = STANDARD.leaves, value_parser = leaves, conflicts_with = "conf")]
     pub leaves: u32,
     /// Turn preemption on, with a round this often; Hadoop's default is 3000
@@ -38,6 +39,8 @@ pub struct Standard {
     /// 0 is the standard workload; any other draws each app's queue, user and size, and each task's nodes, at random
     #[arg(long, value_name = "N", default_value_t = STANDARD.seed)]
     pub seed: u64,
+    #[command(flatten)]
+    pub variety: Variety,
     /// Ask for each app's tasks as one gang
     #[arg(long)]
     pub gangs: bool,
@@ -61,6 +64,9 @@ pub struct Bench {
     /// Worker threads; 0 runs everything on one thread [default: the best for this machine]
     #[arg(long, value_name = "N", value_parser = workers(0))]
     pub workers: Option<usize>,
+    /// The part of the apps that go to the first leaf
+    #[arg(long, value_name = "0..1", default_value_t = STANDARD.skew, value_parser = part)]
+    pub skew: f64,
     /// Timed runs, after one of warm-up
     #[arg(long, value_name = "N", default_value_t = 9, value_parser = value_parser!(u32).range(1..=10_000))]
     pub runs: u32,
@@ -103,7 +109,7 @@ pub struct Profile {
     #[arg(long, value_name = "N|FILE")]
     pub nodes: Option<Nodes>,
     /// A trace in place of a scenario, as for simulate. It runs as fast as the engine goes
-    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["scenario", "requests", "leaves", "apps", "tasks", "preempt_every", "gangs", "score", "record"])]
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["scenario", "requests", "leaves", "apps", "tasks", "preempt_every", "gangs", "score", "record", "Variety"])]
     pub trace: Vec<PathBuf>,
     /// The trace's format [default: told by its content]
     #[arg(long, value_enum, ignore_case = true, requires = "trace", hide_possible_values = true)]
@@ -119,6 +125,9 @@ pub struct Profile {
 }
 
 fn leaves(text: &str) -> Result<u32, String> {
-    let count = text.parse().ok().filter(|&count| (1..=MAX_LEAVES).contains(&count) && count % PARENTS as u32 == 0);
-    count.ok_or(format!("expected a multiple of {PARENTS}, up to {MAX_LEAVES}"))
+    let count = text
+        .parse()
+        .ok()
+        .filter(|&count| (1..=MAX_LEAVES).contains(&count) && (count == 1 || count % PARENTS as u32 == 0));
+    count.ok_or(format!("expected 1 or a multiple of {PARENTS}, up to {MAX_LEAVES}"))
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use heddle_engine::{Config, Driver, Options, PreemptionMode, hadoop};
 use heddle_harness::bench::preferences::Requests;
-use heddle_harness::bench::workload::{Scenario, Shape, Workload};
+use heddle_harness::bench::shape::Shape;
+use heddle_harness::bench::workload::Workload;
 use heddle_harness::event_file::EventFile;
 use heddle_harness::output::Draft;
 use heddle_harness::text::count;
@@ -16,9 +17,9 @@ use crate::cli;
 
 /// The shape that the options give, and any configuration in place of the standard one.
 pub fn standard(arguments: &cli::Standard, nodes: u32) -> Result<(Shape, Option<Config>)> {
-    let &cli::Standard { scenario, requests, leaves, apps, tasks, seed, gangs, .. } = arguments;
+    let &cli::Standard { scenario, requests, leaves, apps, tasks, seed, gangs, variety, .. } = arguments;
     ensure!(tasks >= apps, "--tasks {tasks} leaves each of the {apps} apps no task; lower --apps");
-    let shape = Shape { requests, nodes, leaves, apps, tasks, seed, gangs, ..Shape::of(scenario) };
+    let shape = Shape { requests, nodes, leaves, apps, tasks, seed, gangs, variety, ..Shape::of(scenario) };
     ensure!(!gangs || !shape.has_preferences(), "--gangs needs a scenario whose tasks prefer no nodes");
     ensure!(
         requests == Requests::Counted || shape.has_preferences(),
@@ -49,7 +50,7 @@ pub fn adjust(arguments: &cli::Standard, recording: Option<&Draft>, workload: &m
 pub fn bench(arguments: &cli::Bench) -> Result<Status> {
     let (&cli::Bench { nodes, workers, runs, .. }, own) = (arguments, &arguments.workload);
     let (shape, config) = standard(own, nodes)?;
-    let mut workload = Workload::new(shape, config)?;
+    let mut workload = Workload::new(Shape { skew: arguments.skew, ..shape }, config)?;
     let recording = own.record.as_deref().map(|path| Draft::create(path, own.conf.as_slice())).transpose()?;
     adjust(own, recording.as_ref(), &mut workload);
     let create = |path| EventFile::new(Draft::create(path, own.conf.as_slice())?, &workload.config);
@@ -57,7 +58,7 @@ pub fn bench(arguments: &cli::Bench) -> Result<Status> {
     let options = Options::new(workers.map_or_else(Driver::default, Driver::with_workers));
     let report = bench::bench(&workload, &options, runs, events.as_mut())?;
     Draft::finish_all(events.map(EventFile::into_draft).transpose()?.into_iter().chain(recording))?;
-    if shape.scenario == Scenario::Churn && report.allocations == 0 {
+    if shape.scenario.churns() && report.allocations == 0 {
         warn("no backlog was left to churn; raise --tasks or lower --nodes");
     }
     warn_if_unpinned(&report.median.observed.pinning);

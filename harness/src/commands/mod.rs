@@ -76,6 +76,12 @@ pub fn reproduce(arguments: &cli::Reproduce) -> Result<Status> {
     show(&report, arguments.json).map(|()| Status::Passed)
 }
 
+pub fn completions(shell: clap_complete::Shell) -> Result<Status> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut <cli::Cli as clap::CommandFactory>::command(), "heddle", &mut script);
+    print(&String::from_utf8(script)?).map(|()| Status::Passed)
+}
+
 fn json(report: &impl serde::Serialize) -> Result<String> {
     Ok(serde_json::to_string_pretty(report)? + "\n")
 }

@@ -6,7 +6,8 @@ use std::time::Instant;
 use heddle_engine::internals::{Lane, Ledger, Planner, Proposal, Snapshot};
 use heddle_engine::{QueueTree, Ticket};
 
-use crate::bench::workload::{Scenario, Shape, Workload};
+use crate::bench::shape::{Scenario, Shape};
+use crate::bench::workload::Workload;
 
 /// Proposals and events are handled in batches of this many, so that their buffers stay in cache as they do in use.
 pub const BATCH: usize = 2048;

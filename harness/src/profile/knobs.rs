@@ -116,7 +116,7 @@ fn rate(text: &str) -> Result<f64, String> {
     within(text, 1.0, MAX_RATE)
 }
 
-fn part(text: &str) -> Result<f64, String> {
+pub fn part(text: &str) -> Result<f64, String> {
     text.strip_suffix('%').map_or_else(|| within(text, 0.0, 1.0), |percent| Ok(within(percent, 0.0, 100.0)? / 100.0))
 }
 

@@ -10,7 +10,8 @@ use super::knobs::{Knobs, Point};
 use super::subject::Subject;
 use crate::bench::record::Record;
 use crate::bench::run::run;
-use crate::bench::workload::{Scenario, Shape, Workload};
+use crate::bench::shape::{Scenario, Shape};
+use crate::bench::workload::Workload;
 use crate::text::{count, counted};
 
 const CALIBRATIONS: usize = 5;

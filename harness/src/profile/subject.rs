@@ -10,8 +10,9 @@ use serde_json::{Map, Value, json};
 use super::knobs::Point;
 use crate::bench::record::{Record, latency_histogram};
 use crate::bench::run::run;
+use crate::bench::shape::Shape;
 use crate::bench::window::Observed;
-use crate::bench::workload::{Scenario, Shape, Workload};
+use crate::bench::workload::Workload;
 use crate::bench::{self, Latency};
 use crate::simulate::setup::Setup;
 use crate::simulate::{Watchers, simulate};
@@ -50,8 +51,12 @@ pub struct Measured {
 impl Subject<'_> {
     pub fn check(&self, Point { knobs, .. }: &Point) -> Result<()> {
         match self {
+            Self::Standard { shape, .. } if !shape.scenario.can_last() => ensure!(
+                (knobs.rate, knobs.duration) == (None, None),
+                "joining and kill happen once, so they take no --rate or --duration"
+            ),
             Self::Standard { shape, .. } => ensure!(
-                knobs.rate.is_none() || shape.scenario != Scenario::Churn,
+                knobs.rate.is_none() || !shape.scenario.churns(),
                 "--rate offers asks, and in churn they would wait behind the backlog; use burst with --fullness 0.95"
             ),
             Self::Trace(_) => ensure!(

@@ -162,3 +162,38 @@ fn hotspot_completes_what_lands_on_its_hot_nodes() {
 fn packing_fills_fewer_nodes() {
     assert!(Folder::new().json(&format!("{SMALL} --node-choice pack"))["nodes_used"].as_f64() < Some(0.6));
 }
+
+#[test]
+fn each_variety_shows_in_what_is_placed() {
+    let distinct = |options: &str, column: &str| {
+        let (report, rows) = Folder::new().events(&format!("{SMALL} {options}"));
+        assert_eq!((&report["allocations"], &report["audit"]), (&10_000.into(), &"passed".into()), "{options}");
+        BTreeSet::from_iter(rows.iter().map(|row| row[column].clone())).len()
+    };
+    assert_eq!(distinct("--users 7 --fair", "user"), 7);
+    assert_eq!(distinct("--leaves 1 --mixed-nodes", "queue"), 1);
+    assert_eq!(distinct("--skew 1", "queue"), 1);
+    assert_eq!(distinct("--sizes 500", "memory_mb"), 500);
+    assert_eq!(distinct("--resources 8", "r7"), 2);
+    let (_, rows) = Folder::new().events(&format!("{SMALL} --partitions 1"));
+    let parities = |app: &str| {
+        let own = rows.iter().filter(|row| row["app"] == app);
+        Vec::from_iter(own.map(|row| row["node"][1..].parse::<u32>().unwrap() % 2))
+    };
+    assert_eq!([parities("a0"), parities("a1")], [[0; 5], [1; 5]]);
+}
+
+#[test]
+fn the_awkward_scenarios_do_their_work() {
+    let run = |scenario: &str| Folder::new().events(&format!("{SMALL} --workers 0 --scenario {scenario}"));
+    assert_eq!(run("resend").1, run("churn").1);
+    assert_eq!(run("joining").0["allocations"], 10_000);
+    let (report, rows) = run("kill --leaves 1");
+    assert_eq!(report["allocations"], 10_000);
+    assert_eq!(rows.iter().filter(|row| row["event"] == "release" && row["user"] == "b0").count(), 10_000);
+    let (report, rows) = run("lopsided");
+    let taken =
+        |column: &str, all: &str| rows.iter().filter(|row| row["event"] == "allocate" && row[column] == all).count();
+    assert_eq!([taken("memory_mb", "131072"), taken("vcores", "48")], [450, 450]);
+    assert!(report["allocations"].as_u64() >= Some(10_000));
+}

@@ -164,3 +164,11 @@ fn bad_usage_exits_with_2() {
         assert_eq!(Folder::new().run(arguments).status, 2, "{arguments}");
     }
 }
+
+#[test]
+fn completions_name_the_commands_and_their_options() {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = Folder::new().run(&format!("completions {shell}")).stdout;
+        assert!(script.contains("simulate") && script.contains("node-size"), "{shell}");
+    }
+}

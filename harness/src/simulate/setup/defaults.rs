@@ -6,7 +6,7 @@ use anyhow::Result;
 use heddle_engine::Resource;
 use heddle_engine::hadoop::Properties;
 
-use crate::bench::workload::NODE_SIZE;
+use crate::bench::variety::NODE_SIZE;
 
 /// SLS's size for a task or a master whose size is not given.
 const CONTAINER_SIZE: Resource = Resource::new(1024, 1);

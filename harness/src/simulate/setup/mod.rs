@@ -16,7 +16,7 @@ use heddle_engine::hadoop::{self, Loaded, Properties};
 use heddle_engine::{Config, Name, QueueTree, Resource};
 
 use super::options::Variant;
-use crate::bench::workload::NODE_SIZE;
+use crate::bench::variety::NODE_SIZE;
 use crate::partitions;
 use crate::text::{clipped, count};
 use crate::trace::job::SizeId;
