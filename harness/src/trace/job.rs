@@ -36,10 +36,26 @@ impl TaskRun {
 pub enum Work {
     /// Each takes a container for its own time.
     Tasks(Vec<TaskRun>),
-    /// A fixed amount of container time, shared by as many of the containers as it gets.
-    Elastic { containers: u32, work_ms: u64 },
+    /// A fixed amount of container time, shared by as many of the containers as it gets. See [`Scaling`].
+    Elastic { containers: u32, work_ms: u64, serial_share: f64 },
     /// Containers that are held until this long after the first is placed.
     Service { containers: u32, duration_ms: u64 },
+}
+
+/// How elastic work goes on fewer containers than it wants, by Amdahl's law.
+#[derive(Clone, Copy, Default)]
+pub struct Scaling {
+    pub containers: u32,
+    /// The part of its time on all of them that would take no longer on fewer.
+    pub serial_share: f64,
+}
+
+impl Scaling {
+    /// The work that so many do in a unit of time.
+    pub fn speed(self, held: u32) -> f64 {
+        let held = f64::from(held);
+        held / (1.0 - self.serial_share * (1.0 - held / f64::from(self.containers.max(1))))
+    }
 }
 
 /// How an app uses its containers.
@@ -69,7 +85,7 @@ impl Kind {
         let containers = tasks.containers().try_into().unwrap_or(u32::MAX);
         match self {
             Self::Batch => tasks,
-            Self::Elastic => Work::Elastic { containers, work_ms: tasks.container_ms() as u64 },
+            Self::Elastic => Work::Elastic { containers, work_ms: tasks.container_ms() as u64, serial_share: 0.0 },
             Self::Service => Work::Service { containers, duration_ms: longest_ms },
         }
     }
@@ -99,7 +115,7 @@ impl Work {
     pub fn span_ms(&self) -> u64 {
         match *self {
             Self::Tasks(ref runs) => runs.iter().map(|run| run.duration_ms).max().unwrap_or(0),
-            Self::Elastic { containers, work_ms } => work_ms.div_ceil(containers.max(1).into()),
+            Self::Elastic { containers, work_ms, .. } => work_ms.div_ceil(containers.max(1).into()),
             Self::Service { duration_ms, .. } => duration_ms,
         }
     }
@@ -141,12 +157,14 @@ pub struct Stage {
     pub after: Vec<u32>,
     /// This many of the app's tasks have.
     pub after_tasks: u64,
+    /// This many have been placed. Its own tasks then idle until those have ended, as reducers do.
+    pub trails: u64,
 }
 
 impl Stage {
     /// Stages that each wait for the one before.
     pub fn chain(count: usize) -> Vec<Self> {
-        (0..count as u32).map(|stage| Self { after: Vec::from_iter(stage.checked_sub(1)), after_tasks: 0 }).collect()
+        (0..count as u32).map(|stage| Self { after: Vec::from_iter(stage.checked_sub(1)), ..Self::default() }).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use heddle_engine::{Name, Resource};
 
 use super::waits::Waiting;
-use crate::trace::job::{Job, Work};
+use crate::trace::job::{Job, Scaling, Stage, Work};
 
 /// Containers that share one piece of work, or one end.
 #[derive(Default)]
@@ -13,6 +13,7 @@ pub struct Pool {
     /// An elastic group's, as of `since_ms`.
     pub work_left_ms: u64,
     pub since_ms: u64,
+    pub scaling: Scaling,
     pub ends_ms: Option<u64>,
     /// Whether its end is about to be worked out again.
     pub is_changed: bool,
@@ -42,13 +43,14 @@ pub struct Progress {
 impl Progress {
     pub fn new(work: &Work, due_ms: u64, size: Resource) -> Self {
         let count = work.containers() as u32;
-        let (unplaced, work_left_ms) = match *work {
-            Work::Tasks(ref runs) => (runs.iter().map(|run| run.count).collect(), 0),
-            Work::Elastic { work_ms, .. } => (vec![count], work_ms),
-            Work::Service { .. } => (vec![count], 0),
+        let (unplaced, work_left_ms, serial_share) = match *work {
+            Work::Tasks(ref runs) => (runs.iter().map(|run| run.count).collect(), 0, 0.0),
+            Work::Elastic { work_ms, serial_share, .. } => (vec![count], work_ms, serial_share),
+            Work::Service { .. } => (vec![count], 0, 0.0),
         };
+        let scaling = Scaling { containers: count, serial_share };
         let (pool, (is_due, first_unplaced, asked, wave)) =
-            (Pool { work_left_ms, ..Pool::default() }, Default::default());
+            (Pool { work_left_ms, scaling, ..Pool::default() }, Default::default());
         Self {
             due_ms,
             is_due,
@@ -82,10 +84,12 @@ impl Progress {
 /// Which stages may start.
 pub struct Stages {
     followers: Vec<Vec<u32>>,
-    /// What each still waits for: stages, and a number of tasks counted as one.
+    /// What each still waits for: stages, and each number of tasks counted as one.
     unmet: Vec<usize>,
     /// Stages by the number of tasks that they wait for, the lowest last.
     gates: Vec<(u64, u32)>,
+    /// The same, for tasks that need only be placed.
+    trailers: Vec<(u64, u32)>,
     groups_left: Vec<usize>,
     tasks_ended: u64,
     pub ready: Vec<u32>,
@@ -93,19 +97,31 @@ pub struct Stages {
 
 impl Stages {
     fn new(job: &Job) -> Self {
-        let unmet = Vec::from_iter(job.stages.iter().map(|own| own.after.len() + usize::from(own.after_tasks > 0)));
-        let mut gates =
-            Vec::from_iter(job.stages.iter().map(|own| own.after_tasks).zip(0..).filter(|&(tasks, _)| tasks > 0));
-        gates.sort_unstable_by(|a, b| b.cmp(a));
+        let mut unmet = Vec::from_iter(job.stages.iter().map(|own| own.after.len()));
+        let mut gates_by = |tasks: fn(&Stage) -> u64| {
+            let mut gates = Vec::from_iter(job.stages.iter().map(tasks).zip(0..).filter(|&(tasks, _)| tasks > 0));
+            gates.iter().for_each(|&(_, stage)| unmet[stage as usize] += 1);
+            gates.sort_unstable_by(|a, b| b.cmp(a));
+            gates
+        };
+        let (gates, trailers) = (gates_by(|own| own.after_tasks), gates_by(|own| own.trails));
         let mut groups_left = vec![0; job.stages.len()];
         job.groups.iter().for_each(|group| groups_left[group.stage as usize] += 1);
         let ready = (0..unmet.len() as u32).rev().filter(|&stage| unmet[stage as usize] == 0).collect();
-        Self { followers: job.followers(), unmet, gates, groups_left, tasks_ended: 0, ready }
+        Self { followers: job.followers(), unmet, gates, trailers, groups_left, tasks_ended: 0, ready }
     }
 
     fn meet(&mut self, stage: u32) {
         self.unmet[stage as usize] -= 1;
         self.ready.extend((self.unmet[stage as usize] == 0).then_some(stage));
+    }
+
+    /// `placed` counts all of the app's tasks so far.
+    #[inline]
+    pub fn place_tasks(&mut self, placed: u64) {
+        while let Some((_, stage)) = self.trailers.pop_if(|&mut (tasks, _)| tasks <= placed) {
+            self.meet(stage);
+        }
     }
 
     pub fn end_tasks(&mut self, count: u32) {
@@ -150,6 +166,8 @@ pub struct RunningApp {
     pub waiting: Waiting,
     pub tasks_started: u64,
     pub tasks_done: u64,
+    /// When the tasks that a stage may trail will have ended.
+    pub trailed_end_ms: u64,
     pub containers_lost: u64,
     pub memory_mb_ms: f64,
     /// Times and how many tasks waited them, kept only to be set beside a record.
@@ -176,6 +194,7 @@ impl RunningApp {
             waiting: Waiting::default(),
             tasks_started: 0,
             tasks_done: 0,
+            trailed_end_ms: 0,
             containers_lost: 0,
             memory_mb_ms: 0.0,
             task_waits: Vec::new(),

@@ -50,8 +50,12 @@ impl Waves {
 
 impl Pool {
     fn work_until(&mut self, now_ms: u64) {
-        let done_ms = (now_ms - std::mem::replace(&mut self.since_ms, now_ms)).saturating_mul(self.held.into());
-        self.work_left_ms = self.work_left_ms.saturating_sub(done_ms);
+        let done_ms = (now_ms - std::mem::replace(&mut self.since_ms, now_ms)) as f64 * self.scaling.speed(self.held);
+        self.work_left_ms = self.work_left_ms.saturating_sub(done_ms.round() as u64);
+    }
+
+    fn time_left_ms(&self) -> u64 {
+        (self.work_left_ms as f64 / self.scaling.speed(self.held)).ceil() as u64
     }
 }
 
@@ -85,7 +89,13 @@ impl Simulation<'_> {
             let wave = progress.wave.filter(is_joinable).unwrap_or_else(|| {
                 let wave = self.waves.open(wave(Some((group, run))));
                 match work {
-                    Work::Tasks(runs) => self.agenda.add(now_ms + runs[run].duration_ms, Due::WaveEnds(wave)),
+                    Work::Tasks(runs) if app.job.stages[app.job.groups[group].stage as usize].trails > 0 => {
+                        self.agenda.add(now_ms.max(app.trailed_end_ms) + runs[run].duration_ms, Due::WaveEnds(wave))
+                    }
+                    Work::Tasks(runs) => {
+                        app.trailed_end_ms = app.trailed_end_ms.max(now_ms + runs[run].duration_ms);
+                        self.agenda.add(now_ms + runs[run].duration_ms, Due::WaveEnds(wave))
+                    }
                     _ => progress.pool.waves.push(wave),
                 }
                 wave
@@ -104,6 +114,7 @@ impl Simulation<'_> {
             }
             if progress.never_started > 0 {
                 (progress.never_started, app.tasks_started) = (progress.never_started - 1, app.tasks_started + 1);
+                app.stages.place_tasks(app.tasks_started);
                 self.tally.leaves[leaf].task_waits.add(now_ms - progress.due_ms, 1);
                 if !app.job.recorded.task_waits_ms.is_empty() {
                     app.task_waits.push((now_ms - progress.due_ms, 1));
@@ -118,7 +129,7 @@ impl Simulation<'_> {
                 app.groups.get(container.request_id as usize).and_then(Option::as_ref).map(|own| now_ms - own.due_ms);
             self.tally.leaves[leaf].master_waits.add(wait_ms.unwrap_or(now_ms - app.job.submit_ms), 1);
         }
-        Ok(())
+        if container.is_master || app.stages.ready.is_empty() { Ok(()) } else { self.start_stages(id) }
     }
 
     /// Stops those of a wave that still run, and returns how many they are. `releases`: whether the engine must be told.
@@ -157,7 +168,7 @@ impl Simulation<'_> {
         let Some(pool) = app.groups[group].as_mut().map(|progress| &mut progress.pool) else { return };
         let ends_ms = match app.job.groups[group].work {
             Work::Service { duration_ms, .. } => pool.ends_ms.or(Some(self.now_ms + duration_ms)),
-            _ => (pool.held > 0).then(|| self.now_ms.saturating_add(pool.work_left_ms.div_ceil(pool.held.into()))),
+            _ => (pool.held > 0).then(|| self.now_ms.saturating_add(pool.time_left_ms())),
         };
         pool.is_changed = false;
         if let Some(ends_ms) = ends_ms.filter(|_| ends_ms != pool.ends_ms) {

@@ -63,7 +63,7 @@ impl Simulation<'_> {
     }
 
     /// Starts the stages that may. With none under way, the app is about to end.
-    fn start_stages(&mut self, id: AppId) -> Result<()> {
+    pub(super) fn start_stages(&mut self, id: AppId) -> Result<()> {
         let Some(app) = self.apps.get_mut(&id) else { return Ok(()) };
         while let Some(stage) = app.stages.ready.pop().filter(|_| app.failure.is_none()) {
             let first = app.job.groups.partition_point(|group| group.stage < stage);

@@ -115,7 +115,7 @@ fn job_of(tasks: &[Task], intake: &mut Intake) -> Option<Job> {
         let earlier = earlier.inspect(|found| {
             intake.remarks.assume_for(found.is_none(), "a task does not wait for one that the trace lacks")
         });
-        Stage { after: earlier.flatten().filter(|&stage| stage != own).collect(), after_tasks: 0 }
+        Stage { after: earlier.flatten().filter(|&stage| stage != own).collect(), ..Stage::default() }
     };
     let group = |(stage, own): (u32, &Instances)| {
         Group::new(stage, own.size, Work::Tasks(vec![TaskRun::new(own.count, own.end_ms - own.start_ms)]))

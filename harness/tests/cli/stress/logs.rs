@@ -143,3 +143,64 @@ fn summaries_alone_are_a_trace() {
     let report = Folder::new().with("summary.log", log.lines().concat()).json("simulate --trace summary.log --nodes 1");
     assert_eq!((&report["makespan_ms"], &report["use"]["memory-mb"]["mean"]), (&250_000.into(), &json!(6144.0)));
 }
+
+/// The makespan and the mean use of memory on one node of so many GB.
+fn run_on(log: &mut Log, gb: u32) -> (u64, f64) {
+    let command = format!("simulate --trace rm.log --nodes 1 --node-size memory-mb={}", gb * 1024);
+    let report = Folder::new().with("rm.log", log.lines().concat()).json(&command);
+    (report["makespan_ms"].as_u64().unwrap(), report["use"]["memory-mb"]["mean"].as_f64().unwrap())
+}
+
+/// An app with a master of 1 GB from second 1 to the last end, and tasks of these sizes and times.
+fn app_of(kind: &str, tasks: &[(u32, [u32; 2])]) -> Log {
+    let (mut log, end) = (Log::default(), tasks.iter().map(|(_, [_, end])| *end).max().unwrap());
+    log.submit(1, 1);
+    log.container(1, 1, 1, [1, end]);
+    (2..).zip(tasks).for_each(|(number, &(gb, times))| log.container(1, number, gb, times));
+    log.summary(1, kind, [1, end]);
+    log
+}
+
+#[test]
+fn a_reducer_idles_until_the_mappers_end_however_long_that_takes() {
+    // The last mapper came late, so the reducer idled for 90 s before its own 10 s.
+    let mut log = app_of("MAPREDUCE", &[(1, [1, 11]), (1, [1, 21]), (1, [15, 106]), (2, [16, 116])]);
+    // With room, the mappers end after 91 s and the reducer 10 s later. It holds its 2 GB from second 10.
+    let (makespan_ms, mean_mb) = run_on(&mut log, 100);
+    assert_eq!((makespan_ms, (mean_mb * 101.0 / 1024.0).round()), (101_000, 101.0 + 121.0 + 2.0 * 91.0));
+}
+
+#[test]
+fn a_reducer_that_came_after_all_mappers_does_not_overtake_them() {
+    let mut log = app_of("MAPREDUCE", &[(2, [1, 11]), (2, [1, 31]), (2, [1, 31]), (1, [11, 41])]);
+    // The mappers take turns for 70 s. The reducer fits beside them, and is asked for once the last is placed.
+    let (makespan_ms, mean_mb) = run_on(&mut log, 4);
+    assert_eq!((makespan_ms, (mean_mb * 80.0 / 1024.0).round()), (80_000, 80.0 + 2.0 * 70.0 + 40.0));
+}
+
+#[test]
+fn an_elastic_app_on_half_its_containers_takes_less_than_twice_as_long() {
+    let mut log = app_of("SPARK", &[(2, [1, 101]); 4]);
+    // A quarter of its 100 s is the ends of stages, and the rest doubles.
+    assert_eq!([100, 5].map(|gb| run_on(&mut log, gb).0), [100_000, 175_000]);
+}
+
+#[test]
+fn an_elastic_app_that_was_still_growing_wants_more_than_it_got() {
+    let tasks = |log: &mut Log| {
+        let (_, apps) = Folder::new().with("rm.log", log.lines().concat()).apps("simulate --trace rm.log --nodes 1");
+        number(&apps["application_17_0001"], "tasks")
+    };
+    let growing = |end| app_of("SPARK", &[(2, [1, end]), (2, [31, end]), (2, [61, end])]);
+    assert_eq!(tasks(&mut growing(81)), 6);
+    assert_eq!(tasks(&mut growing(300)), 3, "it went on for long with no further grant");
+
+    let followed_at = |second| {
+        let mut log = growing(81);
+        log.submit(40, 2);
+        log.container(2, 1, 1, [second, 90]);
+        log
+    };
+    assert_eq!(tasks(&mut followed_at(70)), 3, "a later app of its user was served while it ran");
+    assert_eq!(tasks(&mut followed_at(81)), 6, "that app only took the room that it left");
+}

@@ -10,7 +10,9 @@ use anyhow::Result;
 use heddle_engine::Name;
 
 use super::Context;
+use super::held::{Held, add_tasks};
 use super::line::{Change, ContainerKey, Fact};
+use super::starved::Suspicion;
 use crate::trace::Amounts;
 use crate::trace::amounts::MEMORY;
 use crate::trace::formats::totals::Totals;
@@ -26,15 +28,6 @@ struct Seen {
     partition: Option<Name>,
     was_given_back: bool,
     was_preempted: bool,
-}
-
-/// A container, with what the log lacks filled in.
-#[derive(Clone)]
-struct Held {
-    start_ms: u64,
-    end_ms: u64,
-    size: SizeId,
-    partition: Option<Name>,
 }
 
 #[derive(Default)]
@@ -89,7 +82,11 @@ impl History {
         }
     }
 
-    pub fn job(mut self, name: Name, log: &Context, intake: &mut Intake) -> Result<Job> {
+    pub fn grants_ms(&self) -> Vec<u64> {
+        self.containers.values().filter_map(|seen| seen.granted_ms).collect()
+    }
+
+    pub fn job(mut self, name: Name, log: &Context, intake: &mut Intake) -> Result<(Job, Option<Suspicion>)> {
         let (first_ms, last_ms) = log.span_ms.unwrap_or_default();
         let mut totals = self.summary.take().map(|mut totals| {
             let local = |ms: u64| ms.saturating_add_signed(log.zone_ms.unwrap_or(0));
@@ -100,11 +97,11 @@ impl History {
         });
         if self.containers.is_empty() {
             let totals = totals.take().ok_or_else(|| unusable("the log holds no container or summary of the app"))?;
-            return totals.job(name, if log.has_containers { first_ms } else { 0 }, intake);
+            return Ok((totals.job(name, if log.has_containers { first_ms } else { 0 }, intake)?, None));
         }
         let totals = totals.unwrap_or_default();
         let finish_ms = self.finish_ms.or((totals.has_finished && log.zone_ms.is_some()).then_some(totals.end_ms));
-        let first_grant_ms = self.containers.values().filter_map(|seen| seen.granted_ms).min();
+        let first_grant_ms = self.grants_ms().into_iter().min();
         // A restart submits running apps again, so a container from before the log outweighs a submission.
         let has_older = self.containers.values().any(|seen| seen.granted_ms.is_none());
         self.find_masters();
@@ -175,7 +172,8 @@ impl History {
         add_tasks(&mut job, &tasks, totals.kind, ready_ms);
         intake.remarks.assume("a log has grants, not asks: an app asks for all containers of a size as soon as it can");
         intake.remarks.assume_for(!is_new, "apps that were running when the log begins start placed");
-        Ok(job)
+        let may_be_starved = totals.kind == Kind::Elastic && is_new && job.groups.len() == 1;
+        Ok((job, may_be_starved.then(|| Suspicion::of(&tasks, ready_ms)).flatten()))
     }
 
     /// Where no line names an attempt's master, it is the first container.
@@ -188,45 +186,4 @@ impl History {
             }
         }
     }
-}
-
-/// A stage for each size. `tasks` are in order of their grants.
-fn add_tasks(job: &mut Job, tasks: &[Held], kind: Kind, ready_ms: u64) {
-    let mut by_size = BTreeMap::<_, Vec<&Held>>::new();
-    tasks.iter().for_each(|task| by_size.entry((task.size, &task.partition)).or_default().push(task));
-    let mut alike: Vec<_> = by_size.into_values().collect();
-    alike.sort_by_key(|own| own[0].start_ms);
-    let mut ends: Vec<u64> = tasks.iter().map(|task| task.end_ms).collect();
-    ends.sort_unstable();
-    let mut earlier_tasks = 0;
-    for (stage, own) in (0..).zip(alike) {
-        let runs = own.iter().map(|task| TaskRun::new(1, task.end_ms - task.start_ms)).collect();
-        let last_end_ms = own.iter().map(|task| task.end_ms).max().unwrap_or_default();
-        let work = match kind.work(runs) {
-            Work::Elastic { work_ms, .. } => Work::Elastic { containers: most_at_once(&own), work_ms },
-            Work::Service { .. } => {
-                Work::Service { containers: most_at_once(&own), duration_ms: last_end_ms - own[0].start_ms }
-            }
-            tasks => tasks,
-        };
-        let ended = if kind == Kind::Batch { ends.partition_point(|&ms| ms <= own[0].start_ms) } else { 0 };
-        let after_tasks = ended.min(earlier_tasks);
-        let asked_ms = after_tasks.checked_sub(1).map_or(ready_ms, |last| ends[last]);
-        let first_grants = own.iter().take(if job.was_running { 0 } else { work.containers() as usize });
-        job.recorded.task_waits_ms.extend(first_grants.map(|task| task.start_ms.saturating_sub(asked_ms)));
-        job.stages.push(Stage { after: Vec::new(), after_tasks: after_tasks as u64 });
-        // Later sizes went ahead of the rest of the earlier ones, as reducers do.
-        let (priority, partition) =
-            (if after_tasks > 0 { REDUCER_PRIORITY } else { TASK_PRIORITY }, own[0].partition.clone());
-        job.groups.push(Group { priority, partition, ..Group::new(stage, own[0].size, work) });
-        earlier_tasks += own.len();
-    }
-}
-
-fn most_at_once(containers: &[&Held]) -> u32 {
-    let mut ends: Vec<u64> = containers.iter().map(|held| held.end_ms).collect();
-    ends.sort_unstable();
-    let at_start =
-        |(started, held): (usize, &&Held)| started.saturating_sub(ends.partition_point(|&ms| ms <= held.start_ms));
-    (1..).zip(containers).map(at_start).max().unwrap_or(0).max(1) as u32
 }

@@ -1,7 +1,9 @@
 //! The ResourceManager's log. Its facts are sorted by app, so files may come in any order and may overlap.
 
 mod app;
+mod held;
 pub mod line;
+mod starved;
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -13,6 +15,7 @@ use crate::trace::intake::Intake;
 use crate::trace::sorted::Sorter;
 use app::History;
 use line::{AppKey, Fact};
+use starved::Suspects;
 
 /// No zone is further from UTC. A summary that is stamped later was written again on a restart.
 const MAX_ZONE_MS: i64 = 15 * 3_600_000;
@@ -70,14 +73,15 @@ impl Reader {
     }
 
     pub fn finish(self, intake: &mut Intake) -> Result<()> {
+        let mut suspects = Suspects::default();
         self.facts.finish().for_each_key(|(cluster, number), facts| {
-            let name = format_smolstr!("application_{cluster}_{number:04}");
-            let added = History::of(facts).job(name.clone(), &self.context, intake).and_then(|mut job| {
-                job.queue = self.context.paths.get(&job.queue).cloned().flatten().unwrap_or(job.queue);
-                intake.add(job)
-            });
-            intake.remarks.sift(added, name).map(drop)
-        })
+            let (name, history) = (format_smolstr!("application_{cluster}_{number:04}"), History::of(facts));
+            let (grants_ms, read) = (history.grants_ms(), history.job(name.clone(), &self.context, intake));
+            let Some((mut job, suspicion)) = intake.remarks.sift(read, name)? else { return Ok(()) };
+            job.queue = self.context.paths.get(&job.queue).cloned().flatten().unwrap_or(job.queue);
+            suspects.add(job, suspicion, &grants_ms, intake)
+        })?;
+        suspects.settle(u64::MAX, intake)
     }
 }
 
