@@ -4,9 +4,31 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempPath;
+
+/// Every draft that was made. While it is locked, none is made or put in place.
+fn all_drafts() -> MutexGuard<'static, Vec<PathBuf>> {
+    static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    DRAFTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Has Ctrl-C and `kill` remove the drafts, and then end the process as they would have.
+#[cfg(unix)]
+fn remove_drafts_on_a_signal() -> std::io::Result<()> {
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+    let watch = move || {
+        for signal in signals.forever() {
+            let drafts = all_drafts();
+            drafts.iter().for_each(|draft| _ = std::fs::remove_file(draft));
+            _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+    };
+    std::thread::Builder::new().spawn(watch).map(drop)
+}
 
 pub struct Draft {
     file: BufWriter<File>,
@@ -41,9 +63,14 @@ impl Draft {
         }
         // A link is written through, not replaced.
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let folder = path.parent().unwrap_or(&path);
+        let (folder, mut drafts) = (path.parent().unwrap_or(&path), all_drafts());
+        #[cfg(unix)]
+        if drafts.is_empty() {
+            remove_drafts_on_a_signal()?;
+        }
         let (file, draft) =
             tempfile::Builder::new().prefix(".heddle-").make_in(folder, |draft| File::create_new(draft))?.into_parts();
+        drafts.push(draft.to_path_buf());
         Ok(Self { file: BufWriter::new(file), path, draft: Some(draft) })
     }
 
@@ -64,6 +91,7 @@ impl Draft {
         let persist = |Self { draft, path, .. }| {
             draft.map_or(Ok(()), |own| own.persist(&path)).with_context(|| cannot_write(&path))
         };
+        let _uninterrupted = all_drafts();
         drafts.into_iter().try_for_each(persist)
     }
 }

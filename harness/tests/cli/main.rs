@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod interruptions;
 mod operations;
 mod profile;
 mod replay;
