@@ -94,6 +94,7 @@ pub struct Pipeline<const N: usize> {
 }
 
 impl<const N: usize> Pipeline<N> {
+    #[cfg(feature = "internals")]
     pub fn new(tree: &Arc<QueueTree>, layout: Layout) -> Self {
         Self::recorded(tree, layout, None)
     }

@@ -116,6 +116,7 @@ impl CallerPort {
         self.settled && self.applied == self.commands.sent.load(Ordering::Relaxed)
     }
 
+    #[cfg(feature = "internals")]
     pub fn receive(&mut self) -> Option<Events<'_>> {
         self.take_delivery().map(|_| self.events())
     }

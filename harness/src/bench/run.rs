@@ -131,7 +131,7 @@ impl Caller<'_> {
 
     /// No node waits for the one before.
     fn join(&mut self, start: Duration) -> Result<(), Error> {
-        for node in self.workload.nodes() {
+        for node in self.workload.nodes(self.workload.first_nodes()..self.workload.shape.nodes) {
             self.send(vec![node])?;
             self.receive(Some(Duration::ZERO), Due::At(start))?;
         }

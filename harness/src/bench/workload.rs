@@ -1,5 +1,6 @@
 //! A benchmark's workload: who asks for what.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use heddle_engine::{App, AppId, Ask, Command, Config, ConfigErrors, CreationStyle, Gang, Policy, Queue, Resource};
@@ -121,15 +122,20 @@ impl Workload {
         &self.apps[self.shape.apps as usize..]
     }
 
-    pub fn nodes(&self) -> impl Iterator<Item = Command> {
-        (0..self.shape.nodes).map(|number| Command::AddNode(self.shape.variety.node(number)))
+    /// How many nodes are there from the start. With none, no app could be activated.
+    pub fn first_nodes(&self) -> u32 {
+        if self.shape.scenario == Scenario::Joining { 1 } else { self.shape.nodes }
     }
 
-    /// Adds the partitions and the nodes, unless those join later, and submits the apps.
+    pub fn nodes(&self, numbers: Range<u32>) -> impl Iterator<Item = Command> {
+        numbers.map(|number| Command::AddNode(self.shape.variety.node(number)))
+    }
+
+    /// Adds the partitions and the first nodes, and submits the apps.
     pub fn registration(&self) -> Vec<Command> {
         let partitions =
             self.shape.variety.partition_names().map(|name| Command::AddPartition { name, exclusive: true });
-        let nodes = partitions.chain(self.nodes().take_while(|_| self.shape.scenario != Scenario::Joining));
+        let nodes = partitions.chain(self.nodes(0..self.first_nodes()));
         let apps = self.older_apps().iter().chain(self.measured_apps());
         nodes.chain(apps.map(|app| Command::Submit(App::new(app.id, &app.queue, &app.user)))).collect()
     }
