@@ -187,7 +187,10 @@ fn each_variety_shows_in_what_is_placed() {
 fn the_awkward_scenarios_do_their_work() {
     let run = |scenario: &str| Folder::new().events(&format!("{SMALL} --workers 0 --scenario {scenario}"));
     assert_eq!(run("resend").1, run("churn").1);
-    assert_eq!(run("joining").0["allocations"], 10_000);
+    let (report, rows) = run("joining");
+    let placed = Vec::from_iter(rows.iter().filter(|row| row["event"] == "allocate"));
+    let on_later_nodes = placed.iter().filter(|row| row["node"] != "n0").count();
+    assert_eq!((placed.len(), &report["allocations"]), (10_000, &on_later_nodes.into()));
     let (report, rows) = run("kill --leaves 1");
     assert_eq!(report["allocations"], 10_000);
     assert_eq!(rows.iter().filter(|row| row["event"] == "release" && row["user"] == "b0").count(), 10_000);
