@@ -107,7 +107,8 @@ pub struct Options {
     pub pin: bool,
     /// The proposals that a worker sends at once, from 1 to 65,536. 128 by default.
     pub batch_size: usize,
-    /// How long a worker may be silent before another thread redoes its work. 1 ms by default, and at most a minute.
+    /// How long a worker may be silent before another thread redoes its work, beyond the time that either needs
+    /// to read the cluster's changes. 1 ms by default, and at most a minute.
     pub patience: Duration,
     /// The batches that a worker may be ahead of the committer: a power of two up to 1,024. 16 by default.
     pub queue_capacity: usize,
