@@ -1,6 +1,7 @@
 //! One run of a scenario on a fresh engine. It only records; judging the record comes after, off the clock.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_engine::{Command, ContainerId, Engine, Error, Event, Options};
@@ -56,6 +57,8 @@ struct Caller<'a> {
     /// In `resend`, what each measured app has been granted since its backlog was filled.
     granted_to: Vec<u32>,
     last_grant: Duration,
+    /// The engine tells it once: with a batch, or else as it shuts down.
+    recording_failure: Option<Arc<str>>,
 }
 
 pub fn run(workload: &Workload, options: &Options, record: &mut Record) -> anyhow::Result<Timing> {
@@ -66,8 +69,17 @@ pub fn run(workload: &Workload, options: &Options, record: &mut Record) -> anyho
     let (engine, shape) = (Engine::start(&workload.config, &options)?, workload.shape);
     let (held, events_kept) = (VecDeque::with_capacity(shape.tasks as usize), usize::MAX);
     let granted_to = vec![0; if shape.scenario == Scenario::Resend { shape.apps as usize } else { 0 }];
-    let mut caller =
-        Caller { engine, workload, record, events_kept, held, granted: 0, granted_to, last_grant: Duration::ZERO };
+    let mut caller = Caller {
+        engine,
+        workload,
+        record,
+        events_kept,
+        held,
+        granted: 0,
+        granted_to,
+        last_grant: Duration::ZERO,
+        recording_failure: None,
+    };
     caller.prepare(workload.registration())?;
     caller.prepare(workload.asks(workload.older_apps()))?;
     if shape.scenario.churns() || shape.scenario == Scenario::Joining {
@@ -103,7 +115,10 @@ pub fn run(workload: &Workload, options: &Options, record: &mut Record) -> anyho
     caller.prepare(vec![Command::Inspect])?;
     let failure = |event| if let Event::RecordingStopped(cause) = event { Some(cause) } else { None };
     let left = if workload.recording.is_some() { caller.engine.shutdown()? } else { Vec::new() };
-    left.into_iter().find_map(failure).map_or(Ok(()), |cause| Err(anyhow::anyhow!("{cause}")))?;
+    caller
+        .recording_failure
+        .or(left.into_iter().find_map(failure))
+        .map_or(Ok(()), |cause| Err(anyhow::anyhow!("{cause}")))?;
     Ok(Timing { allocations, elapsed, observed })
 }
 
@@ -236,6 +251,8 @@ impl Caller<'_> {
                 if let Due::Scheduled(..) = due {
                     answered.push(container.request_id);
                 }
+            } else if let Event::RecordingStopped(cause) = event {
+                self.recording_failure = Some(cause);
             }
         }
         let (at, granted) = (self.engine.now(), (self.held.len() - before) as u64);

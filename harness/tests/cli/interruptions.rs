@@ -50,11 +50,14 @@ fn a_signal_leaves_the_older_results_and_no_draft() {
 fn a_full_disk_is_named_and_replaces_no_result() {
     let folder = with_older_results();
     let older = folder.outputs();
-    // Writes past 100 KB fail.
-    let outcome = folder.after("trap '' XFSZ; ulimit -f 200", &format!("{SIMULATE} --load 2")).output().unwrap();
-    let message = String::from_utf8(outcome.stderr).unwrap();
-    assert!(outcome.status.code() == Some(1) && message.contains("cannot write it"), "{message}");
-    assert!(folder.outputs() == older);
+    let recording = "bench --scenario churn --nodes 200 --apps 100 --runs 1 --record out/recording.jsonl";
+    for arguments in [&format!("{SIMULATE} --load 2"), recording] {
+        // Writes past 100 KB fail.
+        let outcome = folder.after("trap '' XFSZ; ulimit -f 200", arguments).output().unwrap();
+        let message = String::from_utf8(outcome.stderr).unwrap();
+        assert!(outcome.status.code() == Some(1) && message.contains("cannot write it"), "{arguments}: {message}");
+        assert!(folder.outputs() == older);
+    }
 }
 
 #[test]
