@@ -79,11 +79,10 @@ impl<const N: usize> Ledger<N> {
             (self.leaf_of(record.app), &self.partitions[self.nodes[record.node].partition as usize].usage);
         let is_within_guarantee = usage.queues[leaf as usize].used.fits(usage.guarantee(leaf));
         // What stands in a gang's way goes all at once, though that may leave its leaf short for a moment.
-        let gathering = &self.partitions[self.nodes[record.node].partition as usize].gathering;
-        let is_in_the_way = || gathering.as_ref().is_some_and(|own| own.nodes.binary_search(&record.node).is_ok());
+        let is_in_the_way = self.nodes[record.node].is_kept;
         self.config.preemption.runs()
             && self.tree[leaf as usize].preemptable
-            && (!eviction.is_of_excess || !is_within_guarantee || is_in_the_way())
+            && (!eviction.is_of_excess || !is_within_guarantee || is_in_the_way)
     }
 
     fn is_in_order(&self, slot: u32, step: Step) -> bool {

@@ -82,7 +82,7 @@ pub fn run(workload: &Workload, options: &Options, record: &mut Record) -> anyho
     };
     caller.prepare(workload.registration())?;
     caller.prepare(workload.asks(workload.older_apps()))?;
-    if shape.scenario.churns() || shape.scenario == Scenario::Joining {
+    if shape.scenario.asks_first() {
         caller.prepare(workload.asks(workload.measured_apps()))?;
     }
     if let Some(duration) = shape.duration {
@@ -95,7 +95,7 @@ pub fn run(workload: &Workload, options: &Options, record: &mut Record) -> anyho
     }
     let asks = || workload.asks(workload.measured_apps());
     let first = match shape.scenario {
-        scenario if scenario.churns() || scenario == Scenario::Joining || shape.rate.is_some() => Vec::new(),
+        scenario if scenario.asks_first() || shape.rate.is_some() => Vec::new(),
         Scenario::Kill => [vec![Command::Finish(workload.older_apps()[0].id)], asks()].concat(),
         _ => asks(),
     };

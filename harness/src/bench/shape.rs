@@ -37,6 +37,11 @@ impl Scenario {
         matches!(self, Self::Churn | Self::Resend | Self::Lopsided)
     }
 
+    /// Whether its apps have asked before the clock starts.
+    pub fn asks_first(self) -> bool {
+        self.churns() || self == Self::Joining
+    }
+
     /// Whether its work can be renewed for as long as is wanted.
     pub fn can_last(self) -> bool {
         !matches!(self, Self::Joining | Self::Kill)
